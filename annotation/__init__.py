@@ -1,0 +1,1 @@
+"""Schemes, items, traces, the queue, labels and gold."""

@@ -1,0 +1,1 @@
+"""How far to trust a judge: blind studies, production estimates and the hand-off."""

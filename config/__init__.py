@@ -1,0 +1,1 @@
+"""Settings, URLs, Celery, the embedded servers and `up`."""

@@ -1,0 +1,4 @@
+from config.settings.accounts import *  # noqa: F403
+from config.settings.application import *  # noqa: F403
+from config.settings.deployment import *  # noqa: F403
+from config.settings.theme import *  # noqa: F403

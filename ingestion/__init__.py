@@ -1,0 +1,1 @@
+"""What crosses the boundary: project files, data files, pushed and polled traces, exports."""

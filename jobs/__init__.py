@@ -1,0 +1,1 @@
+"""Background work that PostgreSQL remembers and Celery advances in short steps."""

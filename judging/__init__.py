@@ -1,0 +1,1 @@
+"""Providers, prompt versions, runs, verdicts and the alignment report."""

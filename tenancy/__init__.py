@@ -1,0 +1,1 @@
+"""Organisations, their projects and members, and who may do what."""

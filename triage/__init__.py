@@ -1,0 +1,1 @@
+"""What people see first: rules, priority, the audit sample and learned ranking."""
