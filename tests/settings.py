@@ -1,10 +1,24 @@
+"""Production's settings, pointed at a throwaway home. Importing them starts and creates nothing."""
+
 import os
+import secrets
 
-os.environ.setdefault("ASSAY_SECRET_KEY", "only-for-tests")
-os.environ.setdefault("ASSAY_ENCRYPTION_KEYS", "only-for-tests")
-os.environ.setdefault("DATABASE_URL", "postgres:///assay")
-os.environ.setdefault("REDIS_URL", "redis://localhost")
+_inherited = {"ASSAY_CACHE", "ASSAY_CONDA_CHANNEL", "ASSAY_SERVER_USER"}
+for _name in list(os.environ):
+    if _name.startswith("ASSAY_") and not _name.startswith("ASSAY_TEST_") and _name not in _inherited:
+        del os.environ[_name]
 
-from config.settings import *  # noqa: F403
+os.environ.update(
+    # ASSAY_TEST_HOME is how a test's subprocesses find its servers. TMPDIR may be too long for a socket.
+    ASSAY_HOME=os.environ.get("ASSAY_TEST_HOME") or f"/tmp/assay-test-{secrets.token_hex(6)}",
+    ASSAY_SECRET_KEY="only-for-tests",
+    ASSAY_ENCRYPTION_KEYS="only-for-tests",
+    DATABASE_URL="",
+    REDIS_URL="",
+)
 
+from config.settings import *  # noqa: E402, F403
+from config.settings import DATABASES  # noqa: E402
+
+DATABASES["default"] |= {"NAME": "test", "TEST": {"NAME": "test"}}
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
