@@ -98,7 +98,7 @@ def address_of(url: str) -> Address:
 
 
 def allow_address(organisation: Organisation, url: str) -> None:
-    """Let the organisation reach the URL's host and port, private or not. Only the operator may cause this."""
+    """Let the organisation reach a host and port, private or not. Only the operator may cause this."""
     host, port = address_of(url)
     with scope(organisation=organisation):
         AllowedAddress.objects.get_or_create(organisation=organisation, host=host, port=port)
@@ -123,7 +123,7 @@ def _public_socket(target: aiohttp.AddrInfoType) -> socket.socket:
 
 
 class Client:
-    """`async with Client(allowed_addresses(organisation)) as client`. It keeps connections open until closed."""
+    """`async with Client(allowed_addresses(organisation)) as client`. It reuses connections."""
 
     def __init__(self, allowed: Collection[Address]) -> None:
         self._allowed = allowed
@@ -158,7 +158,7 @@ class Client:
         timeout: float = DEFAULT_TIMEOUT,
         max_bytes: int = MAX_REPLY_BYTES,
     ) -> Reply:
-        """The reply, whatever its status. `timeout` covers the whole exchange, `max_bytes` the inflated body."""
+        """The reply, whatever its status. `timeout` covers all of it, `max_bytes` the inflated body."""
         host, port = address_of(url)
         if json is not None:
             body, headers = msgspec.json.encode(json), {"Content-Type": "application/json", **(headers or {})}
