@@ -1,0 +1,1 @@
+"""Streams the rows of a data file. One module per format."""
