@@ -8,6 +8,7 @@ _checkout = [_root] if not (_root / "config" / "templates").is_dir() else []
 
 INSTALLED_APPS = [
     "config",
+    "ui",
     "tenancy",
     "jobs",
     "annotation",

@@ -1,0 +1,1 @@
+"""Formats, charts and template tags that every page shares."""
