@@ -1,0 +1,134 @@
+"""One text as safe HTML: Markdown, a JSON tree, or the characters as they are."""
+
+import html
+import json
+import re
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+_MARKDOWN = re.compile(r"[*`|]|\]\(|~~|^ {0,3}(?:#{1,6} |[-+>] |\d{1,3}[.)] |---)", re.MULTILINE)
+_STRUCTURED = re.compile(r"\s*[\[{]")
+# Browsers skip the layout of chunks that are off screen, which keeps megabytes quick to open.
+_CHUNK = 8_000
+_OPEN_DEPTH = 5
+_ONE_LINE = 60
+_CACHED_LENGTH = 20_000
+
+
+class _Number(str):
+    """A number as it was written, so that every digit survives."""
+
+
+class _Object(list[tuple[str, Any]]):
+    """An object's members, repeated keys included."""
+
+
+def escape(text: str) -> str:
+    # An HTML parser folds a literal CR into LF, which would shift the offsets of spans.
+    return html.escape(text).replace("\r", "&#13;")
+
+
+def verbatim(text: str) -> str:
+    """Markup whose text content is exactly `text`."""
+    if len(text) <= _CHUNK:
+        return escape(text)
+    chunks, start = [], 0
+    while start < len(text):
+        limit = start + _CHUNK
+        end = (
+            limit
+            if limit >= len(text)
+            else (
+                text.rfind("\n", start + _CHUNK // 2, limit) + 1
+                or text.rfind(" ", start + _CHUNK // 2, limit) + 1
+                or limit
+            )
+        )
+        chunks.append(f'<span class="tv-chunk">{escape(text[start:end])}</span>')
+        start = end
+    return "".join(chunks)
+
+
+def has_markdown(text: str) -> bool:
+    return _MARKDOWN.search(text) is not None
+
+
+def looks_structured(text: str) -> bool:
+    return _STRUCTURED.match(text) is not None
+
+
+def markdown(text: str) -> str:
+    """Markup in the text stays text, and images stay links, so nothing is fetched or run."""
+    # A project's traces mostly share one long system prompt.
+    return _remembered(text) if len(text) <= _CACHED_LENGTH else _parser().render(text)
+
+
+@lru_cache(maxsize=64)
+def _remembered(text: str) -> str:
+    return _parser().render(text)
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    parser = MarkdownIt("js-default", {"breaks": True, "maxNesting": 100})
+    # Each of these rules would hide or rewrite some of what was said.
+    parser.disable(["image", "reference", "entity", "code", "lheading"])
+
+    def open_tag(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> str:
+        token = tokens[index]
+        if token.type == "link_open":
+            token.attrs.update(target="_blank", rel="noopener noreferrer nofollow", title=token.attrs["href"])
+        else:
+            # Table alignment comes as a style attribute, which the Content-Security-Policy forbids.
+            token.attrs.pop("style", None)
+            token.attrs["dir"] = "auto"
+        return str(renderer.renderToken(tokens, index, options, env))
+
+    for name in ("link", "paragraph", "heading", "bullet_list", "ordered_list", "th", "td"):
+        parser.add_render_rule(f"{name}_open", open_tag)
+    return parser
+
+
+def json_tree(text: str) -> str | None:
+    """Foldable markup for a JSON object or array, or None when the text is not one."""
+    try:
+        value = json.loads(
+            text, parse_int=_Number, parse_float=_Number, parse_constant=_Number, object_pairs_hook=_Object
+        )
+        tree = _members(value, 0) if value else escape(text)
+    except (ValueError, RecursionError):
+        return None
+    # An escape in the text may decode to half of a surrogate pair, which cannot be sent.
+    return tree.encode(errors="replace").decode()
+
+
+def _members(value: list[Any], depth: int) -> str:
+    if isinstance(value, _Object):
+        return "".join(_node(f"<b>{html.escape(key)}</b>: ", child, depth) for key, child in value)
+    return "".join(_node('<b class="tv-dash"></b>', child, depth) for child in value)
+
+
+def _node(prefix: str, value: Any, depth: int) -> str:
+    if not isinstance(value, list):
+        return f"<div>{prefix}{_scalar(value)}</div>"
+    is_object = isinstance(value, _Object)
+    if not value:
+        return f"<div>{prefix}{'{}' if is_object else '[]'}</div>"
+    short = not is_object and len(value) <= 12 and not any(isinstance(child, list) for child in value)
+    if short and sum(len(str(child)) for child in value) <= _ONE_LINE:
+        return f"<div>{prefix}[{', '.join(map(_scalar, value))}]</div>"
+    size = f"{{{len(value)}}}" if is_object else f"[{len(value)}]"
+    state = " open" if depth < _OPEN_DEPTH else ""
+    members = _members(value, depth + 1)
+    return f"<details{state}><summary>{prefix}<small>{size}</small></summary>{members}</details>"
+
+
+def _scalar(value: Any) -> str:
+    if type(value) is str:
+        return f'<q dir="auto">{html.escape(value)}</q>'
+    return f"<i>{value if isinstance(value, _Number) else json.dumps(value)}</i>"

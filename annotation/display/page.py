@@ -1,0 +1,221 @@
+"""A view as HTML. It is built from strings, not templates, because a trace can have thousands of steps."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from django.utils.safestring import SafeString, mark_safe
+
+from annotation.display import markup
+from annotation.display.markup import escape
+from annotation.display.settings import DisplayType
+from annotation.display.view import Field, View
+from annotation.traces import Kind, Step
+
+# How many characters of one view are formatted. The rest are shown as they are, so any trace opens quickly.
+_MARKDOWN_BUDGET = 40_000
+_JSON_BUDGET = 200_000
+_CHARACTERS_PER_LINE = 90
+_SUMMARY_LINES = 7
+_SYSTEM_LINES = 3
+# A shorter exchange is in view whole, so its ends need no repeating above it.
+_LONG_TRACE = 4
+_TOOL_STEPS = (Kind.CALL, Kind.RESULT)
+
+
+def render_view(view: View, *, selectable: bool = False) -> SafeString:
+    """The page must include `trace/assets.html`.
+
+    Selectable text is verbatim, so that spans can be marked on it.
+    """
+    if not view.fields:
+        return mark_safe(
+            '<div class="tv"><p class="tv-nothing">This item has none of the displayed fields. '
+            "A manager can choose them with <code>instance_display</code>.</p></div>"
+        )
+    writer = _Writer(view, selectable)
+    rows: list[list[str]] = []
+    for field in view.fields:
+        if not field.beside_previous or not rows:
+            rows.append([])
+        rows[-1].append(writer.trace(field) if field.is_trace else writer.plain(field))
+    body = "".join(
+        row[0] if len(row) == 1 else f'<div class="tv-beside">{"".join(row)}</div>' for row in rows
+    )
+    return mark_safe(f'<div class="tv" data-main="{escape(view.main_key)}">{body}</div>')
+
+
+class _Writer:
+    def __init__(self, view: View, selectable: bool) -> None:
+        self.view = view
+        self.selectable = selectable
+        self.markdown_left = _MARKDOWN_BUDGET
+        self.json_left = _JSON_BUDGET
+        self.has_trace = any(field.is_trace for field in view.fields)
+
+    def plain(self, field: Field) -> str:
+        # Above a trace, a long text would push the final answer out of sight.
+        body = self.body(field, 0, _SUMMARY_LINES if self.has_trace else None)
+        return f'<section class="tv-field tv-card">{_label(field.label)}{body}</section>'
+
+    def trace(self, field: Field) -> str:
+        options = field.options
+        numbered = (
+            options.show_turn_numbers if field.type is DisplayType.DIALOGUE else options.show_step_numbers
+        )
+        flags = {
+            "tv-panes": field.type is DisplayType.EVAL_TRACE,
+            "tv-numbered": numbered,
+            "tv-compact": options.compact,
+            "tv-linked": options.link_steps,
+            "tv-shaded": options.alternating_shading,
+        }
+        classes = " ".join(name for name, on in flags.items() if on)
+        # The task and the answer come first, so they are the first to be formatted.
+        ends = self.task(field) + self.answer(field)
+        left, middle, _ = options.pane_labels
+        return (
+            f'<section class="tv-field tv-trace {classes}" data-display="{field.type}">{ends}'
+            f'{self.toolbar(field)}<div class="tv-steps"><div class="tv-turn tv-pane-labels">'
+            f"{_label(left)}{_label(middle)}</div>{self.turns(field)}</div></section>"
+        )
+
+    def task(self, field: Field) -> str:
+        if field is not self.view.fields[0] or len(field.steps) <= _LONG_TRACE or field.request is None:
+            return ""
+        body = self.body(field, field.request, _SUMMARY_LINES)
+        return f'<div class="tv-card tv-task">{_label("Task")}{body}</div>'
+
+    def answer(self, field: Field) -> str:
+        label = _label(field.options.pane_labels[2])
+        if field.answer is None:
+            return f'<div class="tv-card tv-answer tv-repeat">{label}<p class="tv-nothing">None</p></div>'
+        step = field.steps[field.answer]
+        in_view = len(field.steps) <= _LONG_TRACE or any(
+            other.steps[0].text == step.text for other in self.view.fields if not other.is_trace
+        )
+        later = field.steps[field.answer + 1 :]
+        note = ""
+        if step.kind is Kind.CALL:
+            note = f"The agent's last act was a call to <code>{escape(step.name or 'a tool')}</code>."
+        elif any(each.failed for each in later):
+            note = "An error came after this message."
+        elif calls := [each.name or "a tool" for each in later if each.kind is Kind.CALL]:
+            note = f"After this message the agent went on to call <code>{escape(calls[-1])}</code>."
+        return (
+            f'<div class="tv-card tv-answer{" tv-repeat" * in_view}" data-shows="{field.answer}">{label}'
+            f"{self.body(field, field.answer, _SUMMARY_LINES)}{note and f'<p class=tv-note>{note}</p>'}</div>"
+        )
+
+    def toolbar(self, field: Field) -> str:
+        calls = sum(step.kind is Kind.CALL for step in field.steps)
+        errors = sum(step.failed for step in field.steps)
+        counts = _count(len(field.steps), "step") + (f" · {_count(calls, 'tool call')}" if calls else "")
+        buttons = [
+            _button("next-error", _count(errors, "error"), "e") if errors else "",
+            _button("expand", "Expand all", "x"),
+            _button("layout", "Panes or timeline", "t")
+            if calls or field.type is DisplayType.EVAL_TRACE
+            else "",
+        ]
+        return f'<div class="tv-toolbar">{_label(field.label)}<span>{counts}</span>{"".join(buttons)}</div>'
+
+    def turns(self, field: Field) -> str:
+        """Rows of what was said or thought, each beside the calls that followed and their results."""
+        results: defaultdict[int, list[int]] = defaultdict(list)
+        for index, step in enumerate(field.steps):
+            if step.call is not None:
+                results[step.call].append(index)
+        rows: list[tuple[list[str], list[str]]] = []
+        for index, step in enumerate(field.steps):
+            if step.call is not None:
+                continue
+            is_call = step.kind is Kind.CALL
+            starts_anew = (
+                not is_call and rows and (rows[-1][1] or field.steps[index - 1].kind is not Kind.THOUGHT)
+            )
+            if (
+                not rows
+                or starts_anew
+                or (is_call and not rows[-1][1] and field.steps[index - 1].kind is Kind.SYSTEM)
+            ):
+                rows.append(([], []))
+            if is_call:
+                cards = "".join(self.step(field, each) for each in (index, *results[index]))
+                rows[-1][1].append(f'<div class="tv-pair">{cards}</div>')
+            else:
+                rows[-1][0].append(self.step(field, index))
+        return "".join(f'<div class="tv-turn">{_cell(said)}{_cell(done)}</div>' for said, done in rows)
+
+    def step(self, field: Field, index: int) -> str:
+        step, options = field.steps[index], field.options
+        lines = _SYSTEM_LINES if step.kind is Kind.SYSTEM else options.max_output_lines
+        if step.kind in _TOOL_STEPS:
+            role = "Call" if step.kind is Kind.CALL else "Result"
+            heading = role + (f" <code>{escape(step.name)}</code>" if step.name else "")
+        else:
+            heading = f"<bdi>{escape(step.heading)}</bdi>"
+        classes = f"tv-step tv-{step.kind}{' tv-failed' * step.failed}{' tv-final' * (index == field.answer)}"
+        failed = '<em class="tv-flag">Failed</em>' if step.failed and step.kind is not Kind.ERROR else ""
+        return (
+            f'<div class="{classes}" data-index="{index}"><div class="tv-head">'
+            f'<span class="tv-number">{index + 1}</span>{heading}{failed}{_duration(step)}</div>'
+            f"{self.body(field, index, lines if options.collapse_long_outputs else None)}</div>"
+        )
+
+    def body(self, field: Field, index: int, lines: int | None) -> str:
+        step = field.steps[index]
+        if not step.text:
+            return "" if step.kind is Kind.CALL else '<p class="tv-nothing">Empty</p>'
+        style, content = self.content(field, step)
+        place = ""
+        if self.selectable:
+            place = f' data-field="{escape(field.key)}"' + (f' data-step="{index}"' if field.is_trace else "")
+        direction = "ltr" if style == "tv-json" else "auto"
+        text = f'<div class="tv-text {style}" dir="{direction}"{place}>{content}</div>'
+        rows = content.count("<div>") + content.count("<summary>") + step.text.count("\n")
+        if lines is None or rows + len(step.text) // (_CHARACTERS_PER_LINE // 3) <= lines:
+            return text
+        # Whether it really overflows depends on the window, so the script decides whether to offer "Show
+        # all".
+        return f'<div class="tv-clamp" data-lines="{lines}">{text}</div>'
+
+    def content(self, field: Field, step: Step) -> tuple[str, str]:
+        text = step.text
+        is_code = step.kind in (*_TOOL_STEPS, Kind.ERROR) or field.type is DisplayType.CODE
+        if not self.selectable and field.type is not DisplayType.CODE:
+            if markup.looks_structured(text) and len(text) <= self.json_left:
+                self.json_left -= len(text)
+                if (tree := markup.json_tree(text)) is not None:
+                    return "tv-json", tree
+            if (
+                not is_code
+                and field.options.markdown
+                and len(text) <= self.markdown_left
+                and markup.has_markdown(text)
+            ):
+                self.markdown_left -= len(text)
+                return "tv-markdown", markup.markdown(text)
+        return "tv-code" if is_code else "tv-plain", markup.verbatim(text)
+
+
+def _label(text: str) -> str:
+    return f'<h2 class="tv-label">{escape(text)}</h2>'
+
+
+def _cell(cards: Sequence[str]) -> str:
+    return f"<div>{''.join(cards)}</div>"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _button(action: str, label: str, key: str) -> str:
+    return f'<button type="button" data-trace="{action}">{label} <kbd>{key}</kbd></button>'
+
+
+def _duration(step: Step) -> str:
+    if step.seconds is None:
+        return ""
+    spelled = f"{step.seconds * 1000:.0f} ms" if step.seconds < 1 else f"{step.seconds:.1f} s"
+    return f'<span class="tv-time">{spelled}</span>'
