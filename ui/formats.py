@@ -86,8 +86,11 @@ def interval(figure: Any, kind: str = "number") -> str:
     low, high = part(figure, "low"), part(figure, "high")
     if _undefined(low) or _undefined(high):
         return ""
-    start, end = FORMATS[kind](low).removesuffix("%"), FORMATS[kind](high)
-    return f"{start} to {end}" if low < 0 else f"{start}–{end}"
+    start, end = FORMATS[kind](low), FORMATS[kind](high)
+    # A dash next to a minus, < or > is hard to read.
+    if set("−<>") & {start[0], end[0]}:
+        return f"{start} to {end}"
+    return f"{start.removesuffix('%')}–{end}"
 
 
 def with_interval(figure: Any, kind: str = "number") -> str:
