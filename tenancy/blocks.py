@@ -11,6 +11,8 @@ from tenancy.errors import Refused
 
 M = TypeVar("M", bound=BaseModel)
 
+MAX_MISTAKES_SHOWN = 50
+
 
 class Block(BaseModel):
     """A mapping in a project file. Keys that it does not know are reported as warnings, not errors."""
@@ -36,10 +38,13 @@ def parse(model: type[M], data: Any, *, what: str = "The request") -> M:
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        mistakes = describe_mistakes(error)
-        if len(mistakes) == 1:
-            raise Refused(f"{what} has a mistake. {mistakes[0]}") from None
-        raise Refused(f"{what} has {len(mistakes)} mistakes.", details=mistakes) from None
+        raise refusal_of(what, describe_mistakes(error)) from None
+
+
+def refusal_of(what: str, mistakes: Sequence[str]) -> Refused:
+    if len(mistakes) == 1:
+        return Refused(f"{what} has a mistake. {mistakes[0]}")
+    return Refused(f"{what} has {len(mistakes)} mistakes.", details=mistakes[:MAX_MISTAKES_SHOWN])
 
 
 def describe_mistakes(error: ValidationError) -> list[str]:

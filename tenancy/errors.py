@@ -43,3 +43,13 @@ class Conflict(Refused):
 class TooLarge(Refused):
     status = 413
     code = "too_large"
+
+
+class TooManyRequests(Refused):
+    status = 429
+    code = "too_many_requests"
+
+
+class Unavailable(Refused):
+    status = 503
+    code = "unavailable"

@@ -20,6 +20,19 @@ class Organisation(models.Model):
     name = models.CharField(max_length=200)
     created_at = models.DateTimeField(default=timezone.now, editable=False)
 
+    # Limits, which only the operator sets.
+    max_requests_per_minute = models.PositiveIntegerField(
+        default=120_000, help_text="Requests made with the organisation's API keys."
+    )
+    max_storage_mb = models.PositiveIntegerField(
+        "max storage (MB)", null=True, blank=True, help_text="Payloads as stored. Empty for no limit."
+    )
+    max_judge_concurrency = models.PositiveIntegerField(
+        default=256, help_text="Model calls in flight at once, over all of the organisation's runs."
+    )
+    # Measured periodically, and only while there is a limit.
+    storage_bytes = models.BigIntegerField(default=0, editable=False)
+
     def __str__(self) -> str:
         return self.name
 

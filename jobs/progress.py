@@ -1,0 +1,48 @@
+"""Following a job from outside."""
+
+import time
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from jobs.models import Job, Status
+from jobs.runner import kinds
+
+PATIENCE_SECONDS = 20
+
+
+class JobProgress(BaseModel):
+    id: int
+    kind: str
+    title: str
+    status: Status
+    message: str
+    done: int
+    total: int | None
+    created_at: datetime
+    finished_at: datetime | None
+    progress_url: str
+
+
+def progress_of(job: Job) -> JobProgress:
+    return JobProgress(
+        id=job.pk,
+        kind=job.kind,
+        title=kinds[job.kind].title,
+        status=Status(job.status),
+        message=job.message,
+        done=job.done,
+        total=job.total,
+        created_at=job.created_at,
+        finished_at=job.finished_at,
+        progress_url=job.project.url("api-job", job.pk),
+    )
+
+
+def await_job(job: Job, seconds: float = PATIENCE_SECONDS) -> bool:
+    """Refresh `job` until it stops running or the time is up. True when it has stopped."""
+    deadline = time.monotonic() + seconds
+    while job.status == Status.RUNNING and time.monotonic() < deadline:
+        time.sleep(0.05)
+        job.refresh_from_db(fields=["status", "message", "state", "done", "total", "turn", "finished_at"])
+    return job.status != Status.RUNNING

@@ -1,0 +1,158 @@
+"""Who is asking, and about which project. Every page and call is let in here."""
+
+from dataclasses import dataclass
+
+from django.db.models import F, FilteredRelation, Q
+from django.db.models.functions import Coalesce
+from django.http import HttpRequest
+from django_scopes import scopes_disabled
+
+from tenancy.errors import Conflict, Forbidden, NotFound, NotLoggedIn
+from tenancy.keys import digest_of
+from tenancy.members import member_for_user
+from tenancy.models import Member, Organisation, Project, User
+from tenancy.ratelimit import count_request
+from tenancy.roles import PERMISSIONS, Permission, Role
+from tenancy.sql import columns, fetch_models
+
+CURRENT_PROJECT = "project"
+NO_SUCH_PROJECT = "There is no such project, or you are not a member of it."
+
+
+@dataclass(frozen=True)
+class Access:
+    project: Project
+    member: Member
+    role: str
+    by_key: bool = False
+
+    def can(self, permission: Permission) -> bool:
+        return permission in PERMISSIONS[self.role]
+
+    def require(self, permission: Permission) -> None:
+        if not self.can(permission):
+            raise Forbidden(f"The {self.role} role may not {permission.name.lower()} in this project.")
+        if self.project.archived_at and permission in (Permission.REVIEW, Permission.INGEST):
+            raise Conflict(f"{self.project.name} is archived. A manager can restore it in its settings.")
+
+    @property
+    def manages(self) -> bool:
+        return self.can(Permission.MANAGE)
+
+    @property
+    def reads(self) -> bool:
+        return self.can(Permission.READ)
+
+    @property
+    def reviews(self) -> bool:
+        return self.can(Permission.REVIEW)
+
+
+_SELECT = f"SELECT {columns(Project, 'p')}, {columns(Organisation, 'o')}, {columns(Member, 'm')}"
+_BY_KEY = f"""
+    {_SELECT}, k.role
+    FROM tenancy_apikey k
+    JOIN tenancy_member m ON m.id = k.member_id AND m.is_active
+    JOIN tenancy_project p ON p.id = k.project_id
+    JOIN tenancy_organisation o ON o.id = p.organisation_id
+    LEFT JOIN tenancy_user u ON u.id = m.user_id
+    WHERE k.digest = %s AND k.revoked_at IS NULL AND (k.expires_at IS NULL OR k.expires_at > now())
+      AND u.is_active IS NOT FALSE
+"""
+_BY_USER = f"""
+    {_SELECT}, coalesce(r.role, m.role)
+    FROM tenancy_member m
+    JOIN tenancy_organisation o ON o.id = m.organisation_id
+    JOIN tenancy_project p ON p.organisation_id = o.id
+    LEFT JOIN tenancy_projectrole r ON r.member_id = m.id AND r.project_id = p.id
+    WHERE m.user_id = %s AND m.is_active AND coalesce(r.role, m.role) <> '' AND o.slug = %s AND p.slug = %s
+"""
+
+
+def admit(request: HttpRequest, permission: Permission, org: str | None, project: str | None) -> Access:
+    """The caller's access to the project that the path names, else the key's or the user's current one."""
+    if token := key_in(request):
+        access = _by_key(token)
+        if org and (org, project) != (access.project.organisation.slug, access.project.slug):
+            raise NotFound(NO_SUCH_PROJECT)
+        count_request(access.project.organisation)
+    elif not isinstance(request.user, User):
+        raise NotLoggedIn("Log in, or send an API key in X-API-Key or as a Bearer token.")
+    elif org and project:
+        access = _required(access_of(request.user, org, project))
+    else:
+        access = _required(current_access(request, request.user, permission))
+    access.require(permission)
+    return access
+
+
+def key_in(request: HttpRequest) -> str:
+    scheme, _, token = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
+    return (request.META.get("HTTP_X_API_KEY") or (token if scheme.lower() == "bearer" else "")).strip()
+
+
+def access_of(user: User, org: str, project: str) -> Access | None:
+    if user.is_superuser:
+        return _operator_access(user, org, project)
+    return _one(_BY_USER, [user.pk, org, project], by_key=False)
+
+
+def current_access(request: HttpRequest, user: User, permission: Permission) -> Access | None:
+    """The project that the user last opened, else the first in which they have the permission."""
+    remembered = request.session.get(CURRENT_PROJECT)
+    current = access_of(user, *remembered) if remembered else None
+    if current:
+        return current
+    projects = projects_of(user)
+    usable = [project for project, role in projects if permission in PERMISSIONS[role]]
+    for project in usable or [project for project, _ in projects]:
+        return access_of(user, project.organisation.slug, project.slug)
+    return None
+
+
+def remember_project(request: HttpRequest, access: Access) -> None:
+    current = [access.project.organisation.slug, access.project.slug]
+    if not access.by_key and request.session.get(CURRENT_PROJECT) != current:
+        request.session[CURRENT_PROJECT] = current
+
+
+def projects_of(user: User) -> list[tuple[Project, str]]:
+    """Every project that the user can open, with their role in it; archived ones last."""
+    with scopes_disabled():
+        projects = Project.objects.select_related("organisation").order_by(
+            F("archived_at").asc(nulls_first=True), "organisation__name", "name"
+        )
+        if user.is_superuser:
+            return [(project, Role.OWNER) for project in projects]
+        mine = (
+            projects.filter(organisation__member__user=user, organisation__member__is_active=True)
+            .annotate(own=FilteredRelation("projectrole", condition=Q(projectrole__member__user=user)))
+            .annotate(role=Coalesce("own__role", "organisation__member__role"))
+        )
+        return [(project, project.role) for project in mine if project.role]
+
+
+def _by_key(token: str) -> Access:
+    access = _one(_BY_KEY, [digest_of(token)], by_key=True)
+    if access is None:
+        raise NotLoggedIn("This API key is unknown, expired or revoked.")
+    return access
+
+
+def _one(sql: str, params: list[object], *, by_key: bool) -> Access | None:
+    for project, organisation, member, role in fetch_models(sql, params, Project, Organisation, Member):
+        project.organisation = member.organisation = organisation
+        return Access(project, member, role, by_key)
+    return None
+
+
+def _operator_access(user: User, org: str, slug: str) -> Access | None:
+    with scopes_disabled():
+        project = Project.objects.select_related("organisation").filter(organisation__slug=org, slug=slug).first()
+    return Access(project, member_for_user(project.organisation, user), Role.OWNER) if project else None
+
+
+def _required(access: Access | None) -> Access:
+    if access is None:
+        raise NotFound(NO_SUCH_PROJECT)
+    return access

@@ -1,0 +1,31 @@
+"""The base of the operator's commands."""
+
+from argparse import ArgumentParser
+from contextlib import AbstractContextManager
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError
+
+from tenancy.errors import Refused
+from tenancy.models import Project
+from tenancy.scopes import unsafe_open_project
+
+
+class ProjectCommand(BaseCommand):
+    """Takes --org and --project, and reports a refusal as an error rather than a traceback."""
+
+    requires_system_checks: Any = []
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--org", required=True, help="The organisation's short name.")
+        parser.add_argument("--project", required=True, help="The project's short name.")
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        try:
+            return super().execute(*args, **options)
+        except Refused as refusal:
+            raise CommandError(str(refusal)) from None
+
+    @staticmethod
+    def open_project(options: dict[str, Any]) -> AbstractContextManager[Project]:
+        return unsafe_open_project(organisation__slug=options["org"], slug=options["project"])

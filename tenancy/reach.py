@@ -1,0 +1,69 @@
+"""What one user can see across projects and organisations, for the admin's lists."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Self
+
+from django.http import HttpRequest
+from django.urls import reverse
+from django_scopes import scope, scopes_disabled
+
+from tenancy.access import projects_of
+from tenancy.models import Member, Project, User
+from tenancy.roles import PERMISSIONS, Permission
+
+SWITCHER_LENGTH = 12
+
+
+@dataclass(frozen=True)
+class Reach:
+    user: User
+    projects: list[tuple[Project, str]]
+    # By organisation id.
+    members: dict[int, Member]
+
+    @classmethod
+    def of(cls, request: HttpRequest) -> Self:
+        if not hasattr(request, "reach"):
+            user = request.user
+            assert isinstance(user, User)
+            with scopes_disabled():
+                members = {member.organisation_id: member for member in user.members.filter(is_active=True)}
+            request.reach = cls(user, projects_of(user), members)  # type: ignore[attr-defined]
+        return request.reach  # type: ignore[attr-defined]
+
+    def projects_where(self, permission: Permission) -> list[Project]:
+        return [project for project, role in self.projects if permission in PERMISSIONS[role]]
+
+    def organisations_where(self, permission: Permission) -> list[int]:
+        """Those in which the user's role over the whole organisation has the permission."""
+        return [pk for pk, member in self.members.items() if permission in PERMISSIONS.get(member.role, ())]
+
+    @property
+    def may_enter(self) -> bool:
+        return bool(
+            self.user.is_superuser
+            or self.projects_where(Permission.READ)
+            or self.organisations_where(Permission.MANAGE)
+        )
+
+    def scope(self) -> AbstractContextManager[None]:
+        """The projects that the user manages, and the organisations that those or the user's role are in."""
+        if self.user.is_superuser:
+            return scopes_disabled()
+        managed = self.projects_where(Permission.MANAGE)
+        organisations = {*self.organisations_where(Permission.MANAGE), *(p.organisation_id for p in managed)}
+        return scope(organisation=list(organisations), project=[project.pk for project in managed])
+
+    def switcher(self) -> list[dict[str, str]]:
+        projects = [project for project in self.projects_where(Permission.READ) if not project.archived_at]
+        several = len({project.organisation_id for project in projects}) > 1
+        links = [
+            {
+                "title": f"{project.organisation.name} / {project.name}" if several else project.name,
+                "link": project.url("overview"),
+                "icon": "folder",
+            }
+            for project in projects[:SWITCHER_LENGTH]
+        ]
+        return [*links, {"title": "All projects", "link": reverse("home"), "icon": "apps"}]
