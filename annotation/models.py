@@ -25,7 +25,9 @@ class Item(ProjectOwned):
     # The unique constraint below already leads with the project.
     project = models.ForeignKey(Project, models.CASCADE, db_index=False)
     external_id = models.CharField("id", max_length=MAX_ID_LENGTH, db_collation="C")
-    content = models.ForeignKey("Content", models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
+    content = models.ForeignKey(
+        "Content", models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+"
+    )
     # Taken from the displayed fields only, so annotators may see it.
     title = models.TextField(blank=True)
     # The payload's short top-level values, for lists, filters and breakdowns. For managers only.
@@ -121,7 +123,9 @@ class Assignment(ProjectOwned):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["project", "member"], condition=Q(state="held"), name="one_lease_each")
+            models.UniqueConstraint(
+                fields=["project", "member"], condition=Q(state="held"), name="one_lease_each"
+            )
         ]
         indexes = [models.Index(fields=["expires_at"], condition=Q(state="held"), name="lease_expiry")]
 
@@ -144,7 +148,9 @@ class Label(ProjectOwned):
     saw_verdict = models.BooleanField(default=False)
     saw_answers = models.BooleanField(default=False)
     blind = models.GeneratedField(
-        expression=Q(saw_verdict=False, saw_answers=False), output_field=models.BooleanField(), db_persist=True
+        expression=Q(saw_verdict=False, saw_answers=False),
+        output_field=models.BooleanField(),
+        db_persist=True,
     )
     is_current = models.BooleanField(default=True)
     created_at = models.DateTimeField(default=timezone.now)

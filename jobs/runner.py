@@ -126,7 +126,9 @@ def resume_job(job: Job) -> None:
 
 
 def _move(job: Job, statuses: tuple[Status, ...], **changes: Any) -> None:
-    Job.objects.filter(pk=job.pk, status__in=statuses).update(turn=F("turn") + 1, wake_at=timezone.now(), **changes)
+    Job.objects.filter(pk=job.pk, status__in=statuses).update(
+        turn=F("turn") + 1, wake_at=timezone.now(), **changes
+    )
     job.refresh_from_db()
 
 
@@ -161,7 +163,9 @@ def _run_step(job: Job) -> Outcome:
         job.refresh_from_db(fields=["state", "done", "total"])
         job.failures += 1
         if job.failures >= MAX_FAILURES:
-            return Outcome(Status.FAILED, "An unexpected error kept recurring. The worker's log has the details.")
+            return Outcome(
+                Status.FAILED, "An unexpected error kept recurring. The worker's log has the details."
+            )
         return wait(2**job.failures, "An unexpected error occurred. Trying again.")
     job.failures = 0
     return outcome

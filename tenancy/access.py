@@ -148,7 +148,9 @@ def _one(sql: str, params: list[object], *, by_key: bool) -> Access | None:
 
 def _operator_access(user: User, org: str, slug: str) -> Access | None:
     with scopes_disabled():
-        project = Project.objects.select_related("organisation").filter(organisation__slug=org, slug=slug).first()
+        project = (
+            Project.objects.select_related("organisation").filter(organisation__slug=org, slug=slug).first()
+        )
     return Access(project, member_for_user(project.organisation, user), Role.OWNER) if project else None
 
 

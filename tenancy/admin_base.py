@@ -50,7 +50,9 @@ class TenantAdmin(ModelAdmin):
             messages.error(request, str(refusal))
             return redirect(request.get_full_path())
 
-    def _get_obj_does_not_exist_redirect(self, request: HttpRequest, opts: Any, object_id: str) -> HttpResponse:
+    def _get_obj_does_not_exist_redirect(
+        self, request: HttpRequest, opts: Any, object_id: str
+    ) -> HttpResponse:
         raise Http404
 
     @staticmethod
@@ -71,10 +73,18 @@ class OrganisationAdminBase(TenantAdmin):
     def organisations(request: HttpRequest) -> QuerySet[Organisation]:
         reach = Reach.of(request)
         everything = Organisation.objects.order_by("name")
-        return everything if reach.user.is_superuser else everything.filter(pk__in=reach.organisations_where(Permission.MANAGE))
+        return (
+            everything
+            if reach.user.is_superuser
+            else everything.filter(pk__in=reach.organisations_where(Permission.MANAGE))
+        )
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return super().get_queryset(request).filter(**{f"{self.organisation_field}__in": self.organisations(request)})
+        return (
+            super()
+            .get_queryset(request)
+            .filter(**{f"{self.organisation_field}__in": self.organisations(request)})
+        )
 
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         if db_field.related_model is Organisation:

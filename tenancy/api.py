@@ -40,7 +40,9 @@ PAGING = [
 class Body(BaseModel):
     """A request's body. A misspelt key is an error, not a silent default."""
 
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True)
+    model_config = ConfigDict(
+        extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
+    )
 
 
 class Page(BaseModel, Generic[T]):
@@ -110,7 +112,9 @@ class ProjectAPIView(APIView):
         return Response({"results": describe(found[:limit]), "next": following})
 
 
-def whole_number(request: HttpRequest, param: str, default: int, *, least: int = 0, most: int = MAX_BIGINT) -> int:
+def whole_number(
+    request: HttpRequest, param: str, default: int, *, least: int = 0, most: int = MAX_BIGINT
+) -> int:
     text = request.GET.get(param)
     if not text:
         return default

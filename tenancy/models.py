@@ -91,7 +91,10 @@ class Member(OrganisationOwned):
     name = models.CharField(max_length=200)
     user = models.ForeignKey(User, models.SET_NULL, null=True, blank=True, related_name="members")
     role = models.CharField(
-        max_length=16, choices=Role, blank=True, help_text="In every project. Empty for access by project only."
+        max_length=16,
+        choices=Role,
+        blank=True,
+        help_text="In every project. Empty for access by project only.",
     )
     is_active = models.BooleanField(default=True)
     created_at = models.DateTimeField(default=timezone.now, editable=False)
@@ -158,7 +161,9 @@ class AllowedAddress(OrganisationOwned):
 
     class Meta:
         verbose_name_plural = "allowed addresses"
-        constraints = [models.UniqueConstraint(fields=["organisation", "host", "port"], name="allowed_address")]
+        constraints = [
+            models.UniqueConstraint(fields=["organisation", "host", "port"], name="allowed_address")
+        ]
 
     def __str__(self) -> str:
         return f"{self.host}:{self.port}"

@@ -45,7 +45,13 @@ def sidebar(access: Access, path: str) -> list[dict[str, Any]]:
         {
             "title": group.value,
             "items": [
-                {"title": e.title, "icon": e.icon, "link": link, "active": link == active, "has_permission": True}
+                {
+                    "title": e.title,
+                    "icon": e.icon,
+                    "link": link,
+                    "active": link == active,
+                    "has_permission": True,
+                }
                 for e, link in links.items()
                 if e.group is group
             ],

@@ -24,7 +24,9 @@ def ensure_organisation(slug: str, name: str = "") -> Organisation:
 
 
 @transaction.atomic
-def ensure_project(organisation: Organisation, slug: str, name: str = "", *, actor: Member | None = None) -> Project:
+def ensure_project(
+    organisation: Organisation, slug: str, name: str = "", *, actor: Member | None = None
+) -> Project:
     check_slug(slug, "project")
     with scope(organisation=organisation.pk):
         project, created = Project.objects.get_or_create(

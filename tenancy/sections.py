@@ -92,7 +92,11 @@ def update_config(
             project.config_revision = latest.config_revision
         else:
             project.save(update_fields=["config", "config_revision"])
-            keys = [key for key in latest.config | project.config if project.config.get(key) != latest.config.get(key)]
+            keys = [
+                key
+                for key in latest.config | project.config
+                if project.config.get(key) != latest.config.get(key)
+            ]
             log_activity(project, actor, "settings.changed", f"Changed {', '.join(keys)}")
         for kind in sections:
             kind.of(project).stored(change, previous[kind])

@@ -26,7 +26,9 @@ class ManagerSite(UnfoldAdminSite):
     def has_permission(self, request: HttpRequest) -> bool:
         return isinstance(request.user, User) and Reach.of(request).may_enter
 
-    def admin_view(self, view: Callable[..., HttpResponse], cacheable: bool = False) -> Callable[..., HttpResponse]:
+    def admin_view(
+        self, view: Callable[..., HttpResponse], cacheable: bool = False
+    ) -> Callable[..., HttpResponse]:
         @wraps(view)
         def scoped(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
             if not isinstance(request.user, User):
@@ -78,5 +80,8 @@ def _own_path(request: HttpRequest, access: Access) -> str:
         for variants, *_ in get_resolver().reverse_dict.getlist(match.func):
             pattern, arguments = variants[0]
             if arguments == ["org", "project"]:
-                return "/" + pattern % {"org": access.project.organisation.slug, "project": access.project.slug}
+                return "/" + pattern % {
+                    "org": access.project.organisation.slug,
+                    "project": access.project.slug,
+                }
     return request.path

@@ -48,7 +48,9 @@ def project_view(permission: Permission, *, post: Permission | None = None) -> C
     return decorate
 
 
-def admit_to_route(request: HttpRequest, permission: Permission, org: str | None, project: str | None) -> Access:
+def admit_to_route(
+    request: HttpRequest, permission: Permission, org: str | None, project: str | None
+) -> Access:
     """`admit`, with the refusals that clients of Potato's routes expect."""
     try:
         return admit(request, permission, org, project)
@@ -65,4 +67,6 @@ def manager_page(
 ) -> HttpResponse:
     """Render a template that extends base/manager.html, with the admin's shell round it."""
     request.current_app = "admin"
-    return render(request, template, {**admin.site.each_context(request), "title": title, **context}, status=status)
+    return render(
+        request, template, {**admin.site.each_context(request), "title": title, **context}, status=status
+    )
