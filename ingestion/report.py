@@ -1,6 +1,12 @@
 """What became of the rows of one request or file."""
 
+from bisect import insort
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
+
 from pydantic import BaseModel
+
+from ingestion.rows import Row
 
 LISTED_REJECTIONS = 1000
 LISTED_ROWS = 10
@@ -18,6 +24,11 @@ class Notice(BaseModel):
     count: int = 0
     rows: list[int] = []
 
+    @property
+    def where(self) -> str:
+        more = f" and {self.count - len(self.rows):,} more" if self.count > len(self.rows) else ""
+        return f"{'row' if self.count == 1 else 'rows'} {', '.join(map(str, self.rows))}{more}"
+
 
 class Report(BaseModel):
     created: int = 0
@@ -28,10 +39,40 @@ class Report(BaseModel):
     n_rejected: int = 0
     warnings: list[Notice] = []
 
+    @property
+    def accepted(self) -> int:
+        return self.created + self.updated + self.unchanged
+
+    def count(self, created: int = 0, updated: int = 0, unchanged: int = 0) -> None:
+        self.created += created
+        self.updated += updated
+        self.unchanged += unchanged
+
+    def readable(self, rows: Iterable[Row]) -> Iterator[Row]:
+        """The rows that could be read. The others, and any repairs, are noted."""
+        for row in rows:
+            if row.problem:
+                self.reject(row.number, row.problem)
+                continue
+            for repair in row.repairs:
+                self.warn(row.number, repair)
+            yield row
+
     def reject(self, row: int, reason: str) -> None:
         self.n_rejected += 1
         if len(self.rejected) < LISTED_REJECTIONS:
-            self.rejected.append(Rejection(row=row, reason=reason))
+            insort(self.rejected, Rejection(row=row, reason=reason), key=attrgetter("row"))
+
+    def lines(self, noun: str) -> Iterator[str]:
+        """The report as a command prints it."""
+        counts = f"{self.created:,} new, {self.updated:,} updated, {self.unchanged:,} unchanged"
+        yield f"{noun}: {counts}, {self.n_rejected:,} rejected"
+        for rejection in self.rejected:
+            yield f"  Row {rejection.row}: {rejection.reason}"
+        if unlisted := self.n_rejected - len(self.rejected):
+            yield f"  And {unlisted:,} more."
+        for notice in self.warnings:
+            yield f"  Warning, {notice.where}: {notice.message}"
 
     def warn(self, row: int, message: str) -> None:
         notice = next((notice for notice in self.warnings if notice.message == message), None)

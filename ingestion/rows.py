@@ -1,7 +1,7 @@
 """A row, which is what every reader yields, and the id that it goes by."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +9,12 @@ import msgspec
 
 from annotation.models import MAX_ID_LENGTH
 from ingestion.decoding import decode_json
+from ingestion.limits import MB
 from tenancy.blocks import did_you_mean
 from tenancy.errors import Refused
+
+BATCH_ROWS = 2000
+BATCH_BYTES = 4 * MB
 
 
 @dataclass(slots=True)
@@ -37,6 +41,19 @@ class Row:
         if not isinstance(value, dict):
             return cls.bad(number, 'It is not a JSON object, such as {"id": "t1", "text": "Hello"}.')
         return cls(number, value, repairs, size=len(raw))
+
+
+def batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    """As many rows at a time as are worth one transaction, and no more than fit in a little memory."""
+    batch, size = [], 0
+    for row in rows:
+        batch.append(row)
+        size += row.size
+        if len(batch) >= BATCH_ROWS or size >= BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 def as_id(value: Any) -> str:

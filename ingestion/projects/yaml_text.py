@@ -1,0 +1,117 @@
+"""YAML as people mean it: `yes`, `no`, `007`, `12:30` and dates stay the words that were typed."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import yaml
+
+from ingestion.limits import MAX_PROJECT_FILE_BYTES, megabytes
+from tenancy.blocks import key_path
+from tenancy.errors import Refused, TooLarge
+from tenancy.text import clean_json
+
+MAX_DEPTH = 50
+# Aliases count each time they are used.
+MAX_VALUES = 100_000
+MAX_CHARACTERS = 4 * MAX_PROJECT_FILE_BYTES
+
+_TAG = "tag:yaml.org,2002:"
+_SCALARS: dict[str, tuple[str, Callable[[str], Any]]] = {
+    "null": (r"~|null|Null|NULL|", lambda text: None),
+    "bool": (r"true|True|TRUE|false|False|FALSE", lambda text: text.lower() == "true"),
+    "int": (r"-?(0|[1-9][0-9]{0,99}|[1-9][0-9]{0,2}(_[0-9]{3}){1,9})", int),
+    "float": (r"-?((0|[1-9][0-9]{0,99})(\.[0-9]+)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?", float),
+}
+_TOO_DEEP = f"The project file is nested more than {MAX_DEPTH} levels deep, or an alias contains itself."
+_HINTS = {
+    "'\\t' that cannot start": "Indent with spaces, not tabs.",
+    "mapping values are not allowed": "Check the indentation, and put quotes round text that holds a colon.",
+    "that cannot start any token": "Put quotes round the text.",
+    "unknown escape character": "Use single quotes round text that holds a backslash.",
+    "but found another document": "Remove the second --- line.",
+}
+
+
+class _Composer(yaml.BaseLoader):
+    depth = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.depth += 1
+        if self.depth > MAX_DEPTH or self.flow_level > MAX_DEPTH:
+            raise Refused(_TOO_DEEP)
+        node = super().compose_node(parent, index)
+        self.depth -= 1
+        return node
+
+
+for _name, (_pattern, _) in _SCALARS.items():
+    _Composer.add_implicit_resolver(_TAG + _name, re.compile(rf"(?:{_pattern})\Z"), None)
+
+
+def read_yaml(source: str | bytes) -> dict[str, Any]:
+    if len(source) > MAX_PROJECT_FILE_BYTES:
+        raise TooLarge(f"The project file is larger than {megabytes(MAX_PROJECT_FILE_BYTES)}.")
+    try:
+        root = yaml.compose(source, _Composer)
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+        problem = ", ".join(filter(None, [error.context, error.problem]))
+        hint = next((f" {hint}" for clue, hint in _HINTS.items() if clue in problem), "")
+        raise Refused(f"The project file is not valid YAML{place}: {problem}.{hint}") from None
+    except (yaml.YAMLError, ValueError, OverflowError) as error:
+        cause = str(error).partition("\n")[0]
+        raise Refused(f"The project file cannot be read: {cause}. Save it as plain UTF-8 text.") from None
+    if not isinstance(root, yaml.MappingNode):
+        raise Refused("The project file should be keys and values, such as `annotation_task_name: My project`.")
+    return clean_json(_Builder().value(root, ()))
+
+
+class _Builder:
+    def __init__(self) -> None:
+        self.values = self.characters = 0
+
+    def value(self, node: yaml.Node, path: tuple[str | int, ...], depth: int = 0) -> Any:
+        self.values += 1
+        if self.values > MAX_VALUES or self.characters > MAX_CHARACTERS:
+            raise TooLarge("The project file is too large once its aliases (*name) are filled in.")
+        if depth > MAX_DEPTH:
+            raise Refused(_TOO_DEEP)
+        kind = node.tag.removeprefix(_TAG)
+        if isinstance(node, yaml.MappingNode) and kind == "map":
+            return self._mapping(node, path, depth + 1)
+        if isinstance(node, yaml.SequenceNode) and kind == "seq":
+            return [self.value(child, (*path, index), depth + 1) for index, child in enumerate(node.value)]
+        if isinstance(node, yaml.ScalarNode):
+            self.characters += len(node.value)
+            if kind == "str":
+                return node.value
+            if kind in _SCALARS and re.fullmatch(_SCALARS[kind][0], node.value):
+                return _SCALARS[kind][1](node.value)
+        raise _mistake(node, path, f"the tag {node.tag.replace(_TAG, '!!')} is not supported; remove it.")
+
+    def _mapping(self, node: yaml.MappingNode, path: tuple[str | int, ...], depth: int) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        inherited: dict[str, Any] = {}
+        lines: dict[str, int] = {}
+        for key, child in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise _mistake(key, path, "put quotes round text that starts with { or [.")
+            name = key.value
+            self.characters += len(name)
+            value = self.value(child, (*path, name), depth)
+            if name == "<<" and key.style is None:
+                for base in value if isinstance(value, list) else [value]:
+                    if not isinstance(base, dict):
+                        raise _mistake(key, path, "<< takes a mapping, or a list of mappings.")
+                    inherited = base | inherited
+            elif own.setdefault(name, value) is not value and own[name] != value:
+                raise _mistake(key, (*path, name), f"it is also set on line {lines[name]}; keep one of the two.")
+            lines.setdefault(name, key.start_mark.line + 1)
+        return inherited | own
+
+
+def _mistake(node: yaml.Node, path: tuple[str | int, ...], fix: str) -> Refused:
+    where = ", ".join(filter(None, [key_path(path), f"line {node.start_mark.line + 1}"]))
+    return Refused(f"The project file has a mistake. {where}: {fix}")

@@ -1,0 +1,53 @@
+"""Parquet. Nested columns become lists and objects, and times become ISO 8601 text."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+import msgspec
+
+from ingestion.decoding import DROPPED_NUMBER
+from ingestion.limits import MAX_ROW_BYTES, MB, ROW_TOO_LARGE
+from ingestion.readers.options import ReadOptions
+from ingestion.rows import Row
+from tenancy.errors import Refused
+
+_encode = msgspec.json.Encoder(decimal_format="number", enc_hook=str).encode
+
+
+def read(source: BinaryIO, options: ReadOptions) -> Iterator[Row]:
+    import pyarrow
+
+    try:
+        for number, record in enumerate(_records(source, options), 1):
+            raw = _encode(record)
+            row = Row.from_json(number, raw) if len(raw) <= MAX_ROW_BYTES else Row.bad(number, ROW_TOO_LARGE)
+            if any(type(value) is float and not math.isfinite(value) for value in record.values()):
+                row.repairs += (DROPPED_NUMBER,)
+            yield row
+    except (pyarrow.ArrowException, OSError, ValueError, OverflowError, KeyError) as error:
+        raise Refused(f"It is not a Parquet file, or it is damaged: {error}") from None
+
+
+def _records(source: BinaryIO, options: ReadOptions) -> Iterator[dict[str, Any]]:
+    import pyarrow
+    from pyarrow import parquet
+
+    # With a buffer size, pages are read as they are needed and not a whole row group at once.
+    file = parquet.ParquetFile(source, buffer_size=MB, pre_buffer=False)
+    names = options.respell(file.schema_arrow.names)
+    for group in range(file.num_row_groups):
+        for batch in file.iter_batches(batch_size=128, row_groups=[group], use_threads=False):
+            columns = [_plain(column) for column in batch.columns]
+            yield from pyarrow.record_batch(columns, names=names).to_pylist(maps_as_pydicts="lossy")
+
+
+def _plain(column: Any) -> Any:
+    import pyarrow
+
+    if pyarrow.types.is_float32(column.type):
+        # By way of text, or 0.3 would become 0.30000001192092896.
+        return column.cast(pyarrow.string()).cast(pyarrow.float64())
+    if pyarrow.types.is_timestamp(column.type):
+        return column.cast(pyarrow.timestamp("us", column.type.tz), safe=False)
+    return column
