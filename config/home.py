@@ -4,6 +4,7 @@ import json
 import os
 import secrets
 import tempfile
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TypedDict
@@ -45,20 +46,26 @@ def new_secret() -> str:
 def read_secrets(home: Path) -> Secrets:
     """The home's secrets, generated on first use."""
     path = home / SECRETS_FILE
-    if not path.exists():
-        draft = _draft(home, {"secret_key": new_secret(), "encryption_keys": [new_secret()]})
-        # Unlike a rename, a link never replaces what a process that started at the same moment wrote.
-        with suppress(FileExistsError):
-            path.hardlink_to(draft)
-        draft.unlink()
-    return json.loads(path.read_text())
+    try:
+        if not path.exists():
+            draft = _draft(home, {"secret_key": new_secret(), "encryption_keys": [new_secret()]})
+            # Unlike a rename, a link never replaces what a process that started at the same moment wrote.
+            with suppress(FileExistsError):
+                path.hardlink_to(draft)
+            draft.unlink()
+        return json.loads(path.read_text())
+    except OSError as error:
+        raise StartupError(
+            f"Cannot use {home}: {error.strerror}. Set ASSAY_HOME to a folder of your own."
+        ) from None
 
 
-def write_secrets(home: Path, values: Secrets) -> None:
-    _draft(home, values).replace(home / SECRETS_FILE)
+def write_private(path: Path, values: Mapping[str, object]) -> None:
+    """Writes JSON that only this user can read, all at once or not at all."""
+    _draft(path.parent, values).replace(path)
 
 
-def _draft(home: Path, values: Secrets) -> Path:
+def _draft(home: Path, values: Mapping[str, object]) -> Path:
     home.mkdir(parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile("w", dir=home, delete=False) as file:
         json.dump(values, file, indent=2)

@@ -1,13 +1,88 @@
-"""The long-running processes: a worker and beat."""
+"""The long-running processes: web, worker and beat."""
 
+import gc
+import os
+import socket
+import warnings
+from typing import Any
+
+from celery.exceptions import SecurityWarning
+from django.conf import settings
+from django.core.wsgi import get_wsgi_application
+from django.db import connection
+from django.urls import reverse
+from gunicorn.app.base import BaseApplication
+
+from config import health  # noqa: F401  Connects the worker's heartbeat.
 from config.celery import app
+from config.home import StartupError
+from config.supervisor import STOP_SECONDS
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, OverflowError) as error:
+        reason = os.strerror(error.errno) if isinstance(error, OSError) and error.errno > 0 else str(error)
+        raise StartupError(
+            f"Cannot listen on port {port} of {host}: {reason}. "
+            "Stop the program that is using it, which may be another Assay, or choose a port with --port."
+        ) from None
+
+
+def prepare_to_fork() -> None:
+    """Loads what every process needs, so that they share one copy of it."""
+    reverse("admin:index")
+    connection.close()
+    # A collection writes to every object that it visits, which would copy the shared pages.
+    gc.freeze()
+
+
+class WebServer(BaseApplication):
+    def __init__(self, options: dict[str, Any]) -> None:
+        self.options = options
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in self.options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Any:
+        application = get_wsgi_application()
+        prepare_to_fork()
+        return application
+
+
+def run_web(listener: socket.socket) -> None:
+    options = {
+        "bind": f"fd://{listener.detach()}",
+        "preload_app": True,
+        # Threads, so that a request that waits for a run or streams an export holds up no other.
+        "worker_class": "gthread",
+        "workers": settings.WEB_PROCESSES,
+        "threads": settings.WEB_THREADS,
+        # Longer than a load balancer's usual minute, so that it never reuses a connection as it closes.
+        "keepalive": 75,
+        "graceful_timeout": STOP_SECONDS,
+        "limit_request_line": 8190,
+        "logger_class": "config.logs.GunicornLogger",
+        # Django's settings alone decide whether to believe a proxy.
+        "secure_scheme_headers": {},
+        "control_socket_disable": True,
+    }
+    WebServer(options).run()
 
 
 def run_worker(slots: int) -> None:
-    quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-    app.start(["--quiet", "worker", f"--concurrency={slots}", *quiet])
+    os.environ["CELERY_SKIP_CHECKS"] = "1"
+    # Celery's warning about root concerns pickled messages, which are not accepted.
+    warnings.simplefilter("ignore", SecurityWarning)
+    prepare_to_fork()
+    name = f"--hostname={os.getpid()}@%h"
+    app.start(["--quiet", "worker", name, f"--concurrency={slots}", "--without-gossip", "--without-mingle"])
 
 
 def run_beat() -> None:
-    # The schedule is a few short intervals, so there is nothing worth keeping in a file.
-    app.start(["--quiet", "beat", "--scheduler=celery.beat:Scheduler"])
+    prepare_to_fork()
+    app.start(["--quiet", "beat", "--scheduler=config.health:ReportingScheduler", "--max-interval=2"])

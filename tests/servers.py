@@ -2,14 +2,13 @@
 
 import multiprocessing
 import os
-import signal
-from contextlib import suppress
 
 import pytest
 import redis
 from django.conf import settings
 
 from config.servers.embedded import Servers
+from config.supervisor import kill_group
 
 _forks = multiprocessing.get_context("forkserver")
 _forks.set_forkserver_preload(["tests.preload"])
@@ -63,9 +62,7 @@ class Service:
     def kill(self):
         """As `kill -9` does: no clean-up, and tasks in progress are lost."""
         if self.process:
-            with suppress(ProcessLookupError):
-                os.killpg(self.process.pid, signal.SIGKILL)
-            self.process.join()
+            kill_group(self.process)
             self.process = None
 
     def output(self):

@@ -15,6 +15,9 @@ os.environ.update(
     ASSAY_ENCRYPTION_KEYS="only-for-tests",
     DATABASE_URL="",
     REDIS_URL="",
+    EMAIL_URL="",
+    ASSAY_LOG_FORMAT="text",
+    ASSAY_LOG_LEVEL="warning",
 )
 
 from config.settings import *  # noqa: E402, F403

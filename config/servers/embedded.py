@@ -78,6 +78,8 @@ class Servers:
 
     def start(self) -> None:
         """Starts whichever server does not answer."""
+        if not (self.postgres or self.valkey):
+            return
         with locked(self.home / "start.lock"):
             if self.valkey and not _answers(self._valkey_socket):
                 self._start_valkey()
