@@ -51,6 +51,8 @@ class Service:
         lead_own_group()
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, signal.SIG_DFL)
+        # Logs go to standard error. All that would come here is Celery's goodbye.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         self._run()
 
     def revive(self) -> None:

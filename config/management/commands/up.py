@@ -1,4 +1,4 @@
-import logging
+import logging.config
 import signal
 import socket
 import time
@@ -30,7 +30,9 @@ class Command(BaseCommand):
         parser.add_argument("--demo", action="store_true", help="Load a project of simulated traces.")
 
     def handle(self, *args: Any, port: int, demo: bool, **options: Any) -> None:
-        logging.getLogger().setLevel(settings.LOG_LEVEL or logging.WARNING)
+        # A line for every request would scroll the login out of sight.
+        settings.LOGGING["root"]["level"] = settings.LOG_LEVEL or "WARNING"
+        logging.config.dictConfig(settings.LOGGING)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                 signal.signal(number, signal.default_int_handler)
