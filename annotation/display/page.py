@@ -19,6 +19,7 @@ _SUMMARY_LINES = 7
 _SYSTEM_LINES = 3
 # A shorter exchange is in view whole, so its ends need no repeating above it.
 _LONG_TRACE = 4
+_SHOW_ALL = '<button type="button" class="tv-more" data-trace="more" aria-expanded="false">Show all</button>'
 _TOOL_STEPS = (Kind.CALL, Kind.RESULT)
 
 
@@ -41,7 +42,7 @@ def render_view(view: View, *, selectable: bool = False) -> SafeString:
     body = "".join(
         row[0] if len(row) == 1 else f'<div class="tv-beside">{"".join(row)}</div>' for row in rows
     )
-    return mark_safe(f'<div class="tv" data-main="{escape(view.main_key)}">{body}</div>')
+    return mark_safe(f'<trace-view class="tv" data-main="{escape(view.main_key)}">{body}</trace-view>')
 
 
 class _Writer:
@@ -113,7 +114,7 @@ class _Writer:
         buttons = [
             _button("next-error", _count(errors, "error"), "e") if errors else "",
             _button("expand", "Expand all", "x"),
-            _button("layout", "Panes or timeline", "t")
+            _button("layout", "Timeline" if field.type is DisplayType.EVAL_TRACE else "Panes", "t")
             if calls or field.type is DisplayType.EVAL_TRACE
             else "",
         ]
@@ -175,9 +176,8 @@ class _Writer:
         rows = content.count("<div>") + content.count("<summary>") + step.text.count("\n")
         if lines is None or rows + len(step.text) // (_CHARACTERS_PER_LINE // 3) <= lines:
             return text
-        # Whether it really overflows depends on the window, so the script decides whether to offer "Show
-        # all".
-        return f'<div class="tv-clamp" data-lines="{lines}">{text}</div>'
+        # Whether it overflows depends on the window, so the script decides whether the button shows.
+        return f'<div class="tv-clamp" style="--lines:{lines}">{text}</div>{_SHOW_ALL}'
 
     def content(self, field: Field, step: Step) -> tuple[str, str]:
         text = step.text
@@ -211,7 +211,9 @@ def _count(number: int, noun: str) -> str:
 
 
 def _button(action: str, label: str, key: str) -> str:
-    return f'<button type="button" data-trace="{action}">{label} <kbd>{key}</kbd></button>'
+    return (
+        f'<button type="button" data-trace="{action}" data-command="{key}">{label} <kbd>{key}</kbd></button>'
+    )
 
 
 def _duration(step: Step) -> str:

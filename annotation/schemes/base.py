@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -12,6 +12,16 @@ from tenancy.errors import Refused
 
 _WRAPPING = " \t\r\n\"'`“”‘’«»"
 _LONGEST_QUOTE = 60
+_DIGITS = "1234567890"
+
+
+class Choice(NamedTuple):
+    """One thing that a widget offers."""
+
+    value: str
+    title: str
+    tooltip: str
+    key: str
 
 
 class Requirement(Block):
@@ -46,9 +56,15 @@ class Scheme(Block):
         return None
 
     @property
-    def options(self) -> tuple["Option", ...]:
-        """What the widget offers."""
-        return ()
+    def input_name(self) -> str:
+        return f"answer.{self.name}"
+
+    def to_form(self, value: Any) -> list[str]:
+        """A clean answer as the values of the widget's inputs."""
+        return [str(value)]
+
+    def from_form(self, values: list[str]) -> Any:
+        return values[-1] if values else None
 
     def clean(self, value: Any, view: View | None = None) -> Any:
         """The canonical JSON value of an answer, or Refused."""
@@ -129,6 +145,26 @@ class Labelled(Scheme):
     @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(option.name for option in self.options)
+
+    @cached_property
+    def choices(self) -> tuple[Choice, ...]:
+        taken = {option.key_value for option in self.options}
+        digits = [
+            digit if self.sequential_key_binding and digit not in taken else "" for digit in self.digits()
+        ]
+        return tuple(
+            Choice(
+                str(self.value_of(option)), option.title, option.tooltip, option.key_value.lower() or digit
+            )
+            for option, digit in zip(self.options, digits, strict=True)
+        )
+
+    def value_of(self, option: Option) -> Any:
+        return option.name
+
+    def digits(self) -> list[str]:
+        """Each option's digit key, or nothing."""
+        return [_DIGITS[index : index + 1] for index in range(len(self.options))]
 
     @cached_property
     def _by_folded_name(self) -> dict[str, str | None]:

@@ -48,6 +48,14 @@ class Likert(SingleChoice):
     def has_words(self) -> bool:
         return any(not _WHOLE_NUMBER.fullmatch(name) for name in self.names)
 
+    def value_of(self, option: Option) -> int:
+        return self.points[option.name]
+
+    def digits(self) -> list[str]:
+        # On a scale from 0, or one listed from the top, the key 3 must still mean 3.
+        keys = {10: "0"} if 0 not in self.categories else {}
+        return [str(point) if 0 <= point <= 9 else keys.get(point, "") for point in self.points.values()]
+
     def clean(self, value: Any, view: View | None = None) -> int:
         # A number is a point even if some label spells it, so that a clean value stays as it is.
         number = _WHOLE_NUMBER.fullmatch(str(value).strip(" \t\r\n\"'"))

@@ -18,6 +18,12 @@ class Multiselect(Labelled):
 
     annotation_type: Literal["multiselect"] = "multiselect"
 
+    def to_form(self, value: Any) -> list[str]:
+        return list(value)
+
+    def from_form(self, values: list[str]) -> list[str]:
+        return values
+
     def clean(self, value: Any, view: View | None = None) -> list[str]:
         if isinstance(value, str):
             # A spreadsheet holds the list in one cell.

@@ -1,3 +1,4 @@
+import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 from annotation.display import View
 from annotation.schemes.base import Labelled, quote, spell
 from tenancy.errors import Refused
+from tenancy.text import load_json
 
 MAX_SPANS = 1000
 # Two spans with one label are the same finding when this much of their union is in both.
@@ -56,6 +58,12 @@ class Span(Labelled):
 
     annotation_type: Literal["span"] = "span"
     target_field: str = ""
+
+    def to_form(self, value: Any) -> list[str]:
+        return [json.dumps(value)]
+
+    def from_form(self, values: list[str]) -> Any:
+        return load_json(values[-1]) if values and values[-1] else []
 
     def clean(self, value: Any, view: View | None = None) -> list[dict[str, Any]]:
         if not isinstance(value, list | tuple) or not all(isinstance(span, Mapping) for span in value):

@@ -1,0 +1,1 @@
+"""The annotator's pages: home, the review page and their own history."""
