@@ -3,6 +3,7 @@ from django.db import models
 from django.db.models import F, Q
 from django.utils import timezone
 
+from annotation.review.models import Flag  # noqa: F401
 from tenancy.fields import OrderedJSONField
 from tenancy.models import Member, Project, ProjectOwned
 

@@ -144,6 +144,38 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Flag",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("reason", models.TextField(blank=True)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("resolved_at", models.DateTimeField(null=True)),
+                (
+                    "member",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.RESTRICT, related_name="+", to="tenancy.member"
+                    ),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to="tenancy.project"),
+                ),
+                (
+                    "item",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="flags",
+                        to="annotation.item",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Exposure",
             fields=[
                 (
@@ -362,6 +394,14 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="gold",
             constraint=models.UniqueConstraint(fields=("item", "scheme"), name="one_gold_per_scheme"),
+        ),
+        migrations.AddConstraint(
+            model_name="flag",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("resolved_at", None)),
+                fields=("project", "item", "member"),
+                name="one_open_flag_each",
+            ),
         ),
         migrations.AddConstraint(
             model_name="exposure",
