@@ -1,0 +1,86 @@
+"""A confidence threshold above which a judge's error is at most a tolerated share.
+
+This is Learn then Test (Angelopoulos et al. 2021) with exact binomial tests in a fixed sequence. The score
+and the candidate thresholds must be fixed without sight of the labels that test them.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from stats.audit import Mask
+from stats.figure import Floats, Ints
+from stats.production import round_up
+
+TRAINING_LABELS = 100
+STEPS = 50
+# The sequence starts where this many times the fewest labels that could pass are expected. Any stricter,
+# and one unlucky error ends it at once.
+HEADROOM = 4
+MAX_FORECAST = 20_000
+
+
+def borrowed_for_training(other_labels: int, audit_labels: int) -> int:
+    """How many audit labels train the score instead of testing it, given the other labels that there are."""
+    return max(0, min(TRAINING_LABELS - other_labels, audit_labels // 4))
+
+
+def risk_to_spend(checkpoints: Sequence[int], labels: int, last_look: int, risk: float) -> float:
+    """The part of `risk` that a look at this many labels may use; 0 if it has reached no new checkpoint.
+
+    Each checkpoint has an equal part. One that went by without a look passes its part on.
+    """
+    return risk * sum(last_look < checkpoint <= labels for checkpoint in checkpoints) / len(checkpoints)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Candidate thresholds, strictest first, and how each fared on the test labels."""
+
+    thresholds: Floats
+    shares: Floats  # of the traffic, at or above each threshold
+    accepted: Ints
+    wrong: Ints
+    labels: int
+
+    @classmethod
+    def gather(cls, *, traffic: Floats, confidence: Floats, wrong: Mask) -> Self:
+        """`traffic` holds the confidences of items that are not under test; the candidates are its quantiles."""
+        quantiles = np.quantile(traffic, np.arange(STEPS) / STEPS, method="lower")
+        thresholds = np.unique(quantiles[quantiles > 0])[::-1]
+        accepted = confidence >= thresholds[:, None]
+        shares = (traffic >= thresholds[:, None]).mean(1)
+        return cls(thresholds, shares, accepted.sum(1), (accepted & wrong).sum(1), len(confidence))
+
+    def certify(self, *, error: float, risk: float) -> int | None:
+        """The position of the loosest threshold whose error is at most `error`, except with chance `risk`."""
+        return self._walk(self.accepted, self.wrong, self.labels, error, risk)
+
+    def labels_missing(self, *, error: float, risk: float) -> int | None:
+        """About how many more labels would certify something if errors keep their rate. None if none would."""
+        labels = max(self.labels, 1)
+        while (labels := math.ceil(labels * 1.1)) <= MAX_FORECAST:
+            growth = labels / max(self.labels, 1)
+            accepted, wrong = (np.rint(count * growth).astype(int) for count in (self.accepted, self.wrong))
+            if self._walk(accepted, wrong, labels, error, risk) is not None:
+                return round_up(labels - self.labels)
+        return None
+
+    def _walk(self, accepted: Ints, wrong: Ints, labels: int, error: float, risk: float) -> int | None:
+        from scipy.special import bdtr
+
+        if not len(self.thresholds):
+            return None
+        fewest = fewest_labels(error=error, risk=risk)
+        wanted = min(HEADROOM * fewest, max(fewest, labels / 2))
+        start = min(int(np.searchsorted(self.shares * labels, wanted)), len(self.thresholds) - 1)
+        passed = int(np.cumprod(bdtr(wrong[start:], accepted[start:], error) <= risk).sum())
+        return start + passed - 1 if passed else None
+
+
+def fewest_labels(*, error: float, risk: float) -> int:
+    """How many accepted labels it takes to certify a judge that makes no mistake on them."""
+    return math.ceil(math.log(risk) / math.log1p(-error))
