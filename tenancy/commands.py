@@ -11,20 +11,24 @@ from tenancy.models import Project
 from tenancy.scopes import unsafe_open_project
 
 
-class ProjectCommand(BaseCommand):
-    """Takes --org and --project, and reports a refusal as an error rather than a traceback."""
+class OperatorCommand(BaseCommand):
+    """Reports a refusal as an error rather than a traceback."""
 
     requires_system_checks: Any = []
-
-    def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("--org", required=True, help="The organisation's short name.")
-        parser.add_argument("--project", required=True, help="The project's short name.")
 
     def execute(self, *args: Any, **options: Any) -> Any:
         try:
             return super().execute(*args, **options)
         except Refused as refusal:
             raise CommandError(str(refusal)) from None
+
+
+class ProjectCommand(OperatorCommand):
+    """Takes --org and --project."""
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--org", required=True, help="The organisation's short name.")
+        parser.add_argument("--project", required=True, help="The project's short name.")
 
     @staticmethod
     def open_project(options: dict[str, Any]) -> AbstractContextManager[Project]:

@@ -25,7 +25,7 @@ class OrderedJSONField(models.Field):
 
 
 @cache
-def _cipher(keys: tuple[str, ...]) -> MultiFernet:
+def cipher(keys: tuple[str, ...]) -> MultiFernet:
     return MultiFernet(
         [Fernet(base64.urlsafe_b64encode(hashlib.sha256(key.encode()).digest())) for key in keys]
     )
@@ -35,7 +35,7 @@ class EncryptedTextField(models.TextField):
     """Text encrypted with the first of `ENCRYPTION_KEYS` and read with any. A wrong key raises."""
 
     def from_db_value(self, value: str | None, expression: Any, connection: Any) -> str | None:
-        return _cipher(tuple(settings.ENCRYPTION_KEYS)).decrypt(value).decode() if value else value
+        return cipher(tuple(settings.ENCRYPTION_KEYS)).decrypt(value).decode() if value else value
 
     def get_prep_value(self, value: Any) -> str | None:
-        return _cipher(tuple(settings.ENCRYPTION_KEYS)).encrypt(value.encode()).decode() if value else value
+        return cipher(tuple(settings.ENCRYPTION_KEYS)).encrypt(value.encode()).decode() if value else value

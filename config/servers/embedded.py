@@ -14,7 +14,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -70,11 +70,13 @@ class Servers:
             yield
             return
         self._prepare_folder()
-        with ExitStack() as stack:
-            stack.enter_context(self._watchdog())
-            stack.enter_context(locked(self.home / "users.lock", fcntl.LOCK_SH))
-            self.start()
-            yield
+        watchdog = self._watchdog()
+        try:
+            with locked(self.home / "users.lock", fcntl.LOCK_SH):
+                self.start()
+                yield
+        finally:
+            watchdog.communicate(b"done")
 
     def start(self) -> None:
         """Starts whichever server does not answer."""

@@ -9,12 +9,14 @@ import json
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 
 def main() -> None:
     orders = json.loads(sys.argv[1])
-    sys.stdin.read()
+    if not sys.stdin.read():
+        time.sleep(0.5)  # The user was killed, and may not have let go of its lock yet.
     with Path(orders["lock"]).open("a") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

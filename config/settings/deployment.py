@@ -46,6 +46,7 @@ EMBEDDED_SERVERS = Servers(ASSAY_HOME, postgres=not _text("DATABASE_URL"), valke
 
 DEBUG = False
 SECRET_KEY = _text("ASSAY_SECRET_KEY") or read_secrets(ASSAY_HOME)["secret_key"]
+KEYS_ARE_IN_HOME = not _list("ASSAY_ENCRYPTION_KEYS")
 ENCRYPTION_KEYS = _list("ASSAY_ENCRYPTION_KEYS") or read_secrets(ASSAY_HOME)["encryption_keys"]
 
 PUBLIC_URL = _url("ASSAY_URL", "https", "http").rstrip("/").lower()
@@ -76,7 +77,7 @@ DATABASES = {
         "ENGINE": "django.db.backends.postgresql",
         "NAME": _database.pop("dbname", "assay"),
         **{name.upper(): _database.pop(name, "") for name in ("user", "password", "host", "port")},
-        "OPTIONS": {"connect_timeout": 10, **_database},
+        "OPTIONS": {"connect_timeout": 10, **_database, "application_name": "assay"},
         "CONN_MAX_AGE": None,
         "CONN_HEALTH_CHECKS": True,
     }

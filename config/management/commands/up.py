@@ -8,12 +8,13 @@ from functools import partial
 from typing import Any
 
 from django.conf import settings
-from django.core.management import BaseCommand, call_command
+from django.core.management import call_command
 from django.db import connection
 
 from config import database, health, services, supervisor
 from config.first_login import USERNAME, first_login
 from config.home import StartupError
+from tenancy.commands import OperatorCommand
 
 logger = logging.getLogger(__name__)
 
@@ -21,9 +22,8 @@ HOST = "127.0.0.1"
 READY_SECONDS = 120
 
 
-class Command(BaseCommand):
+class Command(OperatorCommand):
     help = "Start PostgreSQL, Valkey, web, worker and beat on this machine. Ctrl-C stops them all."
-    requires_system_checks: Any = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--port", type=int, default=8000, help="8000 unless given; 0 picks a free one.")

@@ -1,0 +1,1 @@
+"""The OpenAPI description of the REST API, and its browsable page."""
