@@ -12,6 +12,9 @@ from annotation.models import Item, Lane
 from tenancy.access import Access
 from tenancy.models import Member, Project
 
+# Signals that a judge or a learned model writes. Seeing what they caused ends blindness.
+MODEL_SIGNALS = ("judge.", "learned.", "handoff.")
+
 
 @dataclass(frozen=True, slots=True)
 class Score:
@@ -19,6 +22,8 @@ class Score:
     rule: str = ""
     badge: str = ""
     blind_badge: str = ""
+    # From 0 to 1. Among equal priorities the highest is served first.
+    tie_break: float = 0.0
 
 
 @dataclass(frozen=True)

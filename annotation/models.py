@@ -8,6 +8,10 @@ from tenancy.fields import OrderedJSONField
 from tenancy.models import Member, Project, ProjectOwned
 
 MAX_ID_LENGTH = 500
+# The cap of an item that any number of people may label.
+UNLIMITED = 32_000
+# The priority lane can still serve the item.
+OPEN = Q(wanted__gt=F("labelled") + F("held"), settled=False)
 
 
 class Lane(models.TextChoices):
@@ -52,6 +56,7 @@ class Item(ProjectOwned):
     # The lowest is served first, whatever the strategy.
     position = models.FloatField()
 
+    # The cap on annotators. An adjudication closes the item by setting it to 0.
     wanted = models.SmallIntegerField()
     labelled = models.SmallIntegerField(default=0)
     held = models.SmallIntegerField(default=0)
@@ -67,7 +72,7 @@ class Item(ProjectOwned):
             models.Index(fields=["project", "id"], name="item_arrival"),
             models.Index(
                 fields=["project", "seen_by", "position", "id"],
-                condition=Q(wanted__gt=F("labelled") + F("held"), settled=False),
+                condition=OPEN,
                 name="item_queue",
             ),
             models.Index(
@@ -175,7 +180,10 @@ class Gold(ProjectOwned):
     class Meta:
         verbose_name_plural = "gold"
         constraints = [models.UniqueConstraint(fields=["item", "scheme"], name="one_gold_per_scheme")]
-        indexes = [models.Index(fields=["project", "scheme", "item"], name="gold_by_scheme")]
+        indexes = [
+            models.Index(fields=["project", "scheme", "item"], name="gold_by_scheme"),
+            models.Index(fields=["project", "item"], condition=Q(value__isnull=True), name="gold_tied"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.scheme}: {self.value}"

@@ -54,3 +54,9 @@ class Job(ProjectOwned):
     @property
     def percent(self) -> int | None:
         return min(100, 100 * self.done // self.total) if self.total else None
+
+    @property
+    def title(self) -> str:
+        from jobs.runner import kinds
+
+        return kinds[self.kind].title

@@ -6,7 +6,6 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from jobs.models import Job, Status
-from jobs.runner import kinds
 
 PATIENCE_SECONDS = 20
 
@@ -28,7 +27,7 @@ def progress_of(job: Job) -> JobProgress:
     return JobProgress(
         id=job.pk,
         kind=job.kind,
-        title=kinds[job.kind].title,
+        title=job.title,
         status=Status(job.status),
         message=job.message,
         done=job.done,

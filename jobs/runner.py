@@ -12,6 +12,7 @@ from datetime import timedelta
 from typing import Any
 
 from celery import current_app
+from django.conf import settings
 from django.db import Error as DatabaseError
 from django.db import IntegrityError, InterfaceError, OperationalError, transaction
 from django.db.models import F
@@ -27,7 +28,6 @@ from tenancy.sql import fetch
 
 logger = logging.getLogger(__name__)
 
-TICK_SECONDS = 2
 # A repeated wake-up that no worker has taken by then is dropped, so that they do not pile up.
 REMINDER_SECONDS = 10
 MAX_FAILURES = 8
@@ -145,7 +145,7 @@ def advance(job_id: int, turn: int) -> None:
         with project_scope(job.project):
             outcome = _run_step(job)
             going_on = _save(job, outcome)
-    if going_on and outcome.delay < TICK_SECONDS:
+    if going_on and outcome.delay < settings.JOB_TICK_SECONDS:
         _wake(job_id, turn + 1, outcome.delay)
 
 

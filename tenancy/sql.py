@@ -3,20 +3,43 @@
 They bypass scopes, so each one names its project itself.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
-from django.db import connection
+import msgspec
+from django.db import OperationalError, connection, transaction
 from django.db.models import Model
+from psycopg.errors import DeadlockDetected
 
 Params = Sequence[Any] | Mapping[str, Any]
+T = TypeVar("T")
+
+DEADLOCK_RETRIES = 5
 
 
 def fetch(sql: str, params: Params = ()) -> list[tuple[Any, ...]]:
     with connection.cursor() as cursor:
         cursor.execute(sql, params)
         return cursor.fetchall() if cursor.description else []
+
+
+def as_json(rows: Any) -> str:
+    """Many rows as one parameter, which is far cheaper to send than a parameter for each value."""
+    return msgspec.json.encode(rows).decode()
+
+
+def retried(work: Callable[[], T]) -> T:
+    """Run `work` in a transaction, and again if PostgreSQL ended it to break a deadlock."""
+    for _ in range(0 if connection.in_atomic_block else DEADLOCK_RETRIES):
+        try:
+            with transaction.atomic():
+                return work()
+        except OperationalError as error:
+            if not isinstance(error.__cause__, DeadlockDetected):
+                raise
+    with transaction.atomic():
+        return work()
 
 
 @cache

@@ -3,3 +3,12 @@ from django.apps import AppConfig
 
 class TriageConfig(AppConfig):
     name = "triage"
+
+    def ready(self) -> None:
+        from annotation import extensions
+        from tenancy.sections import sections
+        from triage.ranking import ranking_of
+        from triage.settings import TriageSettings
+
+        sections.append(TriageSettings)
+        extensions.rankings.append(ranking_of)

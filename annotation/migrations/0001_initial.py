@@ -391,6 +391,12 @@ class Migration(migrations.Migration):
             model_name="gold",
             index=models.Index(fields=["project", "scheme", "item"], name="gold_by_scheme"),
         ),
+        migrations.AddIndex(
+            model_name="gold",
+            index=models.Index(
+                condition=models.Q(("value__isnull", True)), fields=["project", "item"], name="gold_tied"
+            ),
+        ),
         migrations.AddConstraint(
             model_name="gold",
             constraint=models.UniqueConstraint(fields=("item", "scheme"), name="one_gold_per_scheme"),

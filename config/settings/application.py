@@ -17,7 +17,7 @@ INSTALLED_APPS = [
     "calibration",
     "ingestion",
     "unfold.apps.BasicAppConfig",
-    "django.contrib.admin",
+    "tenancy.admin_config.ManagerSiteConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -37,6 +37,7 @@ MIDDLEWARE = [
     "config.middleware.OperationsMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "tenancy.middleware.GuardMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -72,5 +73,13 @@ STATICFILES_DIRS = [folder / "static" for folder in _checkout]
 # Served from where they are installed, so there is no collectstatic step to forget.
 WHITENOISE_USE_FINDERS = True
 
+# For forms and plain JSON calls. Routes that take traces read their own bodies, under a higher limit.
+DATA_UPLOAD_MAX_MEMORY_SIZE = 10 * 2**20
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000
+
+JOB_TICK_SECONDS = 2
+CELERY_BEAT_SCHEDULE = {
+    "tick": {"task": "jobs.tick", "schedule": JOB_TICK_SECONDS, "options": {"expires": 5 * JOB_TICK_SECONDS}}
+}
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1

@@ -1,0 +1,38 @@
+"""What must be kept from an annotator, and the record of who has seen what."""
+
+from collections.abc import Iterable
+
+from django.db.models import QuerySet
+
+from annotation import extensions
+from annotation.extensions import Withheld
+from annotation.models import Exposure, Item
+from tenancy.access import Access
+from tenancy.models import Project
+from tenancy.sql import fetch
+
+
+def withheld(project: Project, item: Item) -> Withheld:
+    audit = Withheld.VERDICTS if item.audit_member else Withheld.NOTHING
+    return max([audit, *(reason(project, item) for reason in extensions.blind_reasons)])
+
+
+def expose(access: Access, items: Iterable[int] | QuerySet[Item], kind: Exposure.Kind) -> None:
+    """Record that a person is being shown these items' verdicts, or other people's answers to them.
+
+    Their later labels on the items are assisted, and the audit and studies do not serve the items to them.
+    """
+    if isinstance(items, QuerySet) and items.model is Item:
+        chosen, params = items.order_by().values("pk").query.sql_with_params()
+    elif ids := list(items):
+        chosen, params = "SELECT unnest(%s::bigint[])", (ids,)
+    else:
+        return
+    fetch(
+        f"""
+        INSERT INTO annotation_exposure (project_id, item_id, member_id, kind, created_at)
+        SELECT project_id, id, %s, %s, now() FROM annotation_item WHERE project_id = %s AND id IN ({chosen})
+        ORDER BY id ON CONFLICT DO NOTHING
+        """,
+        [access.member.pk, kind.value, access.project.pk, *params],
+    )

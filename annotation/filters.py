@@ -1,0 +1,166 @@
+"""Choosing items by query parameters, for the item browser, the API and exports."""
+
+import re
+from collections.abc import Mapping
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Any
+
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+
+from annotation import extensions
+from annotation.extensions import ItemFilter
+from annotation.models import OPEN, Assignment, Content, Gold, Item, Label
+from annotation.settings import TaskSettings
+from tenancy.access import Access
+from tenancy.errors import Refused
+from tenancy.models import Project
+from tenancy.text import clean_text, load_json
+
+Items = QuerySet[Item]
+
+
+def active_filters(params: Mapping[str, Any]) -> list[tuple[ItemFilter, str]]:
+    values = (
+        (each, clean_text(str(params.get(each.param) or "")).strip()) for each in extensions.item_filters
+    )
+    return [(each, value) for each, value in values if value]
+
+
+def filter_items(access: Access, params: Mapping[str, Any]) -> Items:
+    items = Item.objects.all()
+    for item_filter, value in active_filters(params):
+        items = item_filter.apply(access, items, value)
+    return items
+
+
+def reveals_verdict(params: Mapping[str, Any]) -> bool:
+    """Whether being listed under these filters tells what a judge said of an item."""
+    return any(
+        each.reveals_verdict or (each.param == "signal" and value.startswith(extensions.MODEL_SIGNALS))
+        for each, value in active_filters(params)
+    )
+
+
+def _search(access: Access, items: Items, words: str) -> Items:
+    return items.filter(Q(external_id__icontains=words) | Q(title__icontains=words))
+
+
+def _search_payloads(access: Access, items: Items, words: str) -> Items:
+    # Payloads are stored as JSON, where these characters are escaped.
+    escaped = words.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n").replace("\t", "\\t")
+    return items.filter(Exists(Content.objects.filter(pk=OuterRef("content_id"), data__icontains=escaped)))
+
+
+def _has_gold(**lookup: Any) -> Exists:
+    return Exists(Gold.objects.filter(item=OuterRef("pk"), **lookup))
+
+
+STATES = {
+    "waiting": "Waiting in the queue",
+    "labelled": "Labelled",
+    "unlabelled": "Not labelled",
+    "tied": "Tied",
+    "adjudicated": "Adjudicated",
+    "skipped": "Skipped",
+    "audit": "In the audit sample",
+    "next": "Marked to review next",
+}
+
+
+def _in_state(access: Access, items: Items, state: str) -> Items:
+    conditions = {
+        "waiting": OPEN,
+        "labelled": Q(labelled__gt=0),
+        "unlabelled": Q(labelled=0),
+        "tied": _has_gold(value__isnull=True),
+        "adjudicated": _has_gold(adjudicated=True),
+        "skipped": Exists(Assignment.objects.filter(item=OuterRef("pk"), state=Assignment.State.SKIPPED)),
+        "audit": Q(audit_member=True),
+        "next": Q(review_next=True, wanted__gt=F("labelled")),
+    }
+    if state not in conditions:
+        raise Refused(f"state should be one of {', '.join(STATES)}.")
+    return items.filter(conditions[state])
+
+
+def _label_choices(project: Project) -> list[tuple[str, str]]:
+    schemes = TaskSettings.of(project).annotation_schemes
+    return [
+        (f"{scheme.name}:{value}", f"{scheme.name}: {value}" if len(schemes) > 1 else str(value))
+        for scheme in schemes
+        for value in scheme.categories or [option.name for option in scheme.options]
+    ]
+
+
+def _with_gold(access: Access, items: Items, value: str) -> Items:
+    """`scheme:label`, or the label alone in a project with one scheme."""
+    schemes = TaskSettings.of(access.project).annotation_schemes
+    named = [(s, value[len(s.name) + 1 :]) for s in schemes if value.startswith(f"{s.name}:")]
+    if not named and len(schemes) != 1:
+        raise Refused("label should be written scheme:label.")
+    scheme, label = named[0] if named else (schemes[0], value)
+    if scheme.categories:
+        return items.filter(_has_gold(scheme=scheme.name, value=scheme.clean(label)))
+    member = {"label": label} if scheme.marks_text else label
+    return items.filter(_has_gold(scheme=scheme.name, value__contains=[member]))
+
+
+def _by_annotator(access: Access, items: Items, name: str) -> Items:
+    return items.filter(Exists(Label.objects.filter(item=OuterRef("pk"), annotator__name=name)))
+
+
+_COMPARISON = re.compile(r"(?P<key>[^<>=]+?)\s*(?:(?P<operator><=|>=|<|>|=)\s*(?P<value>.*))?", re.DOTALL)
+_LOOKUPS = {"<": "lt", "<=": "lte", ">": "gt", ">=": "gte"}
+
+
+def _with_signal(access: Access, items: Items, text: str) -> Items:
+    """`status=error`, `score<0.5`, or a name alone for items that have it."""
+    match = _COMPARISON.fullmatch(text)
+    if match is None:
+        raise Refused("signal should be written like status=error or score<0.5.")
+    # A signal stands in for the payload's key of that name, as it does for rules.
+    value = "coalesce(annotation_item.signals #> %s::text[], annotation_item.facets -> %s::text)"
+    params: list[Any] = [match["key"].split("."), match["key"]]
+    if match["operator"] is None:
+        return items.extra(where=[f"{value} IS NOT NULL"], params=params)
+    wanted = match["value"]
+    try:
+        number = load_json(wanted)
+    except Refused:
+        number = None
+    if type(number) in (int, float):
+        operator = match["operator"]
+        as_number = f"jsonb_typeof({value}) = 'number' AND {value} {operator} to_jsonb(%s::numeric)"
+        as_text = f"{value} #>> '{{}}' = %s" if operator == "=" else "false"
+        extra = [*params, wanted] if operator == "=" else []
+        return items.extra(
+            where=[f"{as_number} OR {as_text}"], params=[*params, *params, str(number), *extra]
+        )
+    if match["operator"] in _LOOKUPS:
+        raise Refused(f"signal compares with {match['operator']} only to a number, not to {wanted!r}.")
+    return items.extra(where=[f"lower({value} #>> '{{}}') = lower(%s)"], params=[*params, wanted])
+
+
+def _day(param: str, text: str) -> datetime:
+    try:
+        return datetime.combine(date.fromisoformat(text), time(), UTC)
+    except ValueError:
+        raise Refused(f"{param} should be a date such as 2027-01-31.") from None
+
+
+def _until(access: Access, items: Items, text: str) -> Items:
+    return items.filter(arrived_at__lte=_day("until", text) + timedelta(days=1, microseconds=-1))
+
+
+FILTERS = [
+    ItemFilter("q", "Search", _search),
+    ItemFilter("text", "Anywhere in the trace", _search_payloads),
+    ItemFilter("state", "State", _in_state, lambda project: list(STATES.items())),
+    ItemFilter("label", "Label", _with_gold, _label_choices),
+    ItemFilter("annotator", "Annotator", _by_annotator),
+    ItemFilter("signal", "Signal", _with_signal),
+    ItemFilter(
+        "since", "From", lambda access, items, text: items.filter(arrived_at__gte=_day("since", text))
+    ),
+    ItemFilter("until", "To", _until),
+]

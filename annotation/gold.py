@@ -1,0 +1,97 @@
+"""What follows from an item's labels and leases: its gold, and the counts that the queue reads."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from annotation.models import Lane
+from annotation.schemes import Scheme
+from tenancy.models import Project
+from tenancy.sql import as_json, fetch
+
+
+class Revision(NamedTuple):
+    annotator: int
+    answers: dict[str, Any]
+    adjudicates: bool
+    saw_verdict: bool
+    blind: bool
+
+
+_RECOUNT = f"""
+    UPDATE annotation_item i SET
+        (labelled, has_blind_label) = (
+            SELECT count(DISTINCT annotator_id), coalesce(bool_or(blind), false)
+            FROM annotation_label WHERE item_id = i.id AND lane <> '{Lane.ADJUDICATION}'
+        ),
+        held = (SELECT count(*) FILTER (WHERE state = 'held') FROM annotation_assignment WHERE item_id = i.id),
+        seen_by = ARRAY(
+            SELECT annotator_id FROM annotation_label WHERE item_id = i.id AND lane <> '{Lane.ADJUDICATION}'
+            UNION SELECT member_id FROM annotation_assignment WHERE item_id = i.id AND state <> 'expired'
+            ORDER BY 1
+        )
+    WHERE id = ANY(%(items)s::bigint[])
+"""
+_WRITE_GOLD_AND_RECOUNT = f"""
+    WITH decided AS (
+        SELECT * FROM jsonb_to_recordset(%(gold)s::jsonb)
+            AS g(item bigint, scheme text, answered boolean, value jsonb, adjudicated boolean, blind_value jsonb)
+    ), written AS (
+        INSERT INTO annotation_gold (project_id, item_id, scheme, value, adjudicated, blind_value)
+        SELECT %(project)s, item, scheme, value, adjudicated, blind_value FROM decided WHERE answered
+        ON CONFLICT (item_id, scheme) DO UPDATE SET (value, adjudicated, blind_value)
+            = (excluded.value, excluded.adjudicated, excluded.blind_value)
+    ), withdrawn AS (
+        DELETE FROM annotation_gold g USING decided d
+        WHERE g.item_id = ANY(%(items)s::bigint[]) AND (g.item_id, g.scheme) = (d.item, d.scheme) AND NOT d.answered
+    )
+    {_RECOUNT}
+"""
+
+
+def recount(items: Sequence[int]) -> None:
+    """Bring locked items' counts in line with their labels and leases."""
+    fetch(_RECOUNT, {"items": list(items)})
+
+
+def refresh_gold(project: Project, schemes: Sequence[Scheme], items: Sequence[int]) -> None:
+    """Work out locked items' gold from their labels, and recount them."""
+    history: defaultdict[int, list[Revision]] = defaultdict(list)
+    for item, annotator, answers, *flags in fetch(
+        f"""
+        SELECT item_id, annotator_id, answers::text, lane = '{Lane.ADJUDICATION}', saw_verdict, blind
+        FROM annotation_label WHERE item_id = ANY(%s::bigint[]) ORDER BY item_id, id
+        """,
+        [list(items)],
+    ):
+        history[item].append(Revision(annotator, msgspec.json.decode(answers), *flags))
+    gold = [row for item, revisions in history.items() for row in _gold_rows(item, schemes, revisions)]
+    fetch(_WRITE_GOLD_AND_RECOUNT, {"project": project.pk, "items": list(items), "gold": as_json(gold)})
+
+
+def _gold_rows(item: int, schemes: Sequence[Scheme], revisions: list[Revision]) -> Iterator[dict[str, Any]]:
+    # Reading people's answers is an adjudicator's job; only a verdict keeps their decision out of the audit.
+    unaided = [each for each in revisions if each.blind or (each.adjudicates and not each.saw_verdict)]
+    for scheme in schemes:
+        if any(scheme.name in revision.answers for revision in revisions):
+            answered, value, adjudicated = _decide(scheme, revisions)
+            yield {
+                "item": item,
+                "scheme": scheme.name,
+                "answered": answered,
+                "value": value,
+                "adjudicated": adjudicated,
+                "blind_value": _decide(scheme, unaided)[1],
+            }
+
+
+def _decide(scheme: Scheme, revisions: list[Revision]) -> tuple[bool, Any, bool]:
+    """Whether there is an answer; the last adjudication, else what people's last answers come to; and which."""
+    for revision in reversed(revisions):
+        if revision.adjudicates and scheme.name in revision.answers:
+            return True, revision.answers[scheme.name], True
+    latest = {revision.annotator: revision.answers for revision in revisions if not revision.adjudicates}
+    values = [answers[scheme.name] for answers in latest.values() if scheme.name in answers]
+    return bool(values), scheme.gold(values) if values else None, False

@@ -1,0 +1,311 @@
+"""Storing items, and changing what is known of them."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import msgspec
+from django.db import connection, transaction
+from django.utils import timezone
+
+from annotation import extensions
+from annotation.extensions import Change
+from annotation.models import Content, Item
+from annotation.placement import FIRST, PLACEMENT_COLUMNS, Placer, draw, facets_of, overlay
+from tenancy.errors import NotFound
+from tenancy.models import Project
+from tenancy.sql import as_json, fetch, retried
+
+Payload = dict[str, Any]
+Merge = Callable[[Payload, Payload], Payload]
+
+_encode = msgspec.json.encode
+_decode = msgspec.json.decode
+_fields = msgspec.structs.asdict
+
+
+@dataclass(slots=True)
+class NewItem:
+    """`data` and `signals` are JSON that has been through `tenancy.text.clean_json`."""
+
+    id: str
+    data: Payload
+    signals: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Stored:
+    created: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    # Each item's primary key, by the sender's id.
+    ids: dict[str, int] = field(default_factory=dict)
+
+
+def merge_keys(old: Payload, new: Payload) -> Payload:
+    return old | new
+
+
+def store_items(project: Project, items: Iterable[NewItem], merge: Merge | None = None) -> Stored:
+    """Add new items and merge resent ones, in one transaction. A repeat within `items` counts as a resend."""
+    sent: dict[str, list[NewItem]] = {}
+    for item in items:
+        sent.setdefault(item.id, []).append(item)
+    return retried(partial(_store, project, sent, merge or merge_keys)) if sent else Stored()
+
+
+def _store(project: Project, sent: dict[str, list[NewItem]], merge: Merge) -> Stored:
+    placer = current_placer(project)
+    stored, changed = Stored(), []
+    # An id that another sender inserts meanwhile is found, and merged, on the next round.
+    while waiting := [name for name in sent if name not in stored.ids]:
+        changed += _merge_existing(project, placer, waiting, sent, merge, stored)
+        if new := [name for name in waiting if name not in stored.ids]:
+            changed += _insert(project, placer, new, sent, merge, stored)
+    announce(project, Change.CONTENT, changed)
+    return stored
+
+
+def _combine(
+    data: Payload, signals: Mapping[str, Any], resends: Sequence[NewItem], merge: Merge
+) -> tuple[Payload, Mapping[str, Any]]:
+    for resend in resends:
+        data, signals = merge(data, resend.data), overlay(signals, resend.signals)
+    return data, signals
+
+
+_INSERT = f"""
+    INSERT INTO annotation_item (
+        id, project_id, external_id, content_id, facets, signals, arrived_at,
+        audit_draw, audit_share, audit_member, title, priority, rule, badge, blind_badge, position, wanted,
+        review_next, labelled, held, seen_by, has_blind_label, settled
+    )
+    SELECT id, %(project)s, name, nextval('annotation_content_id_seq'), facets, signals, %(now)s,
+        u, %(share)s::float8, u < %(share)s::float8, title, priority, rule, badge, blind_badge, position, wanted,
+        false, 0, 0, '{{}}', false, false
+    FROM (
+        SELECT nextval('annotation_item_id_seq') AS id, *
+        FROM jsonb_to_recordset(%(rows)s::jsonb)
+            AS sent(name text, facets jsonb, signals jsonb, u float8, {PLACEMENT_COLUMNS})
+    ) numbered
+    -- Ids follow the order of arrival; inserting by name keeps overlapping batches from deadlocking.
+    ORDER BY name COLLATE "C"
+    ON CONFLICT (project_id, external_id) DO NOTHING
+    RETURNING external_id, id, content_id
+"""
+
+
+def _insert(
+    project: Project,
+    placer: Placer,
+    names: list[str],
+    sent: dict[str, list[NewItem]],
+    merge: Merge,
+    stored: Stored,
+) -> list[int]:
+    rows, payloads = [], {}
+    for name in names:
+        first, *repeats = sent[name]
+        data, signals = _combine(first.data, overlay({}, first.signals), repeats, merge)
+        payloads[name] = data
+        row = _fields(placer.place(name, data, signals))
+        row.update(name=name, facets=facets_of(data), signals=signals, u=draw(project.salt, name))
+        rows.append(row)
+    share = placer.settings.audit.share
+    inserted = fetch(
+        _INSERT, {"project": project.pk, "now": timezone.now(), "share": share, "rows": as_json(rows)}
+    )
+    inserted.sort(key=lambda row: row[1])
+    _write_contents(project, [(content, item, payloads[name]) for name, item, content in inserted])
+    for name, item, _ in inserted:
+        stored.ids[name] = item
+        stored.updated += len(sent[name]) - 1
+    stored.created += len(inserted)
+    return [item for _, item, _ in inserted]
+
+
+def _write_contents(project: Project, contents: list[tuple[int, int, Payload]]) -> None:
+    now = timezone.now()
+    statement = (
+        "COPY annotation_content (id, project_id, item_id, data, created_at) FROM STDIN (FORMAT BINARY)"
+    )
+    with connection.wrap_database_errors, connection.cursor() as cursor, cursor.copy(statement) as copy:
+        # Text has the same binary form as bytes, which saves decoding what was just encoded.
+        copy.set_types(["int8", "int8", "int8", "bytea", "timestamptz"])
+        for content, item, data in contents:
+            copy.write_row((content, project.pk, item, _encode(data), now))
+
+
+def _merge_existing(
+    project: Project,
+    placer: Placer,
+    names: list[str],
+    sent: dict[str, list[NewItem]],
+    merge: Merge,
+    stored: Stored,
+) -> list[int]:
+    found = fetch(
+        """
+        SELECT id FROM annotation_item
+        WHERE id = ANY(ARRAY(
+            SELECT (SELECT id FROM annotation_item WHERE project_id = %s AND external_id = name COLLATE "C")
+            FROM jsonb_array_elements_text(%s::jsonb) name
+        ))
+        ORDER BY id FOR NO KEY UPDATE
+        """,
+        [project.pk, as_json(names)],
+    )
+    rows, rewritten = [], {}
+    for item, name, old_signals, old_data in read_locked([item for (item,) in found]):
+        stored.ids[name] = item
+        # A merge may change its first argument, so the comparison is with the text.
+        before = _encode(old_data)
+        data, signals = _combine(old_data, old_signals, sent[name], merge)
+        if _encode(data) != before:
+            rewritten[item] = data
+        elif signals == old_signals:
+            stored.unchanged += len(sent[name])
+            continue
+        stored.updated += len(sent[name])
+        rows.append(placed_row(placer, item, name, data, signals) | {"facets": facets_of(data)})
+    if rewritten:
+        numbers = fetch(
+            "SELECT nextval('annotation_content_id_seq') FROM generate_series(1, %s)", [len(rewritten)]
+        )
+        content_of = {item: content for item, (content,) in zip(rewritten, numbers, strict=True)}
+        _write_contents(project, [(content_of[item], item, data) for item, data in rewritten.items()])
+        for row in rows:
+            row["content"] = content_of.get(row["id"])
+    write_placements(rows)
+    _drop_unused_contents(list(rewritten))
+    return [row["id"] for row in rows]
+
+
+def _drop_unused_contents(items: list[int]) -> None:
+    """A trace that arrives span by span would otherwise take space in the square of its length."""
+    if not items:
+        return
+    users = [
+        f'AND NOT EXISTS (SELECT FROM "{relation.related_model._meta.db_table}" u '  # type: ignore[union-attr]
+        f'WHERE u."{relation.field.column}" = c.id)'  # type: ignore[union-attr]
+        for relation in Content._meta.get_fields(include_hidden=True)
+        if relation.auto_created and not relation.concrete and relation.related_model is not Item
+    ]
+    fetch(
+        f"""
+        DELETE FROM annotation_content WHERE id IN (
+            SELECT c.id FROM annotation_content c JOIN annotation_item i ON i.id = c.item_id
+            WHERE i.id = ANY(%s::bigint[]) AND c.id <> i.content_id {" ".join(users)}
+            FOR UPDATE OF c SKIP LOCKED
+        )
+        """,
+        [items],
+    )
+
+
+def current_placer(project: Project) -> Placer:
+    """A placer under the latest settings. Re-scoring waits for this transaction, so it misses nothing."""
+    [(revision, _)] = fetch(
+        "SELECT config_revision, pg_advisory_xact_lock_shared(hashtextextended('placing', id)) "
+        "FROM tenancy_project WHERE id = %s",
+        [project.pk],
+    )
+    if revision != project.config_revision:
+        project.refresh_from_db(fields=["config", "config_revision"])
+    return Placer(project)
+
+
+def lock_items(project: Project, items: Iterable[int]) -> list[int]:
+    """Lock the project's items among these, always in the same order, and return them."""
+    locked = fetch(
+        "SELECT id, project_id FROM annotation_item WHERE id = ANY(%s::bigint[]) ORDER BY id FOR NO KEY UPDATE",
+        [list(items)],
+    )
+    return [item for item, owner in locked if owner == project.pk]
+
+
+def read_locked(items: list[int]) -> Iterable[tuple[int, str, dict[str, Any], Payload]]:
+    """Id, name, signals and payload. It follows the lock, so that it sees what the last holder wrote."""
+    if not items:
+        return
+    for item, name, signals, data in fetch(
+        """
+        SELECT id, external_id, signals::text, (SELECT data FROM annotation_content WHERE id = i.content_id)
+        FROM annotation_item i WHERE id = ANY(%s::bigint[])
+        """,
+        [items],
+    ):
+        yield item, name, _decode(signals), _decode(data)
+
+
+def placed_row(
+    placer: Placer, item: int, name: str, data: Payload, signals: Mapping[str, Any]
+) -> dict[str, Any]:
+    return _fields(placer.place(name, data, signals)) | {"id": item, "signals": signals}
+
+
+_PLACED = "title, priority, rule, badge, blind_badge, position, wanted, signals, facets, content_id"
+# An item that a manager put first stays first, and one that an adjudication closed stays closed.
+_NEWLY_PLACED = f"""
+    s.title, s.priority, s.rule, s.badge, s.blind_badge,
+    CASE WHEN i.review_next THEN {FIRST}::float8 ELSE s.position END,
+    CASE WHEN i.wanted = 0 THEN i.wanted ELSE s.wanted END,
+    s.signals, coalesce(s.facets, i.facets), coalesce(s.content, i.content_id)
+"""
+_WRITE_PLACEMENTS = f"""
+    UPDATE annotation_item i SET ({_PLACED}) = ({_NEWLY_PLACED})
+    FROM jsonb_to_recordset(%s::jsonb)
+        AS s(id bigint, signals jsonb, facets jsonb, content bigint, {PLACEMENT_COLUMNS})
+    WHERE i.id = s.id AND i.id = ANY(%s::bigint[])
+      AND ({", ".join(f"i.{column}" for column in _PLACED.split(", "))}) IS DISTINCT FROM ({_NEWLY_PLACED})
+"""
+
+
+def write_placements(rows: list[dict[str, Any]]) -> None:
+    if rows:
+        fetch(_WRITE_PLACEMENTS, [as_json(rows), [row["id"] for row in rows]])
+
+
+def set_signals(project: Project, signals: Mapping[int, Mapping[str, Any]]) -> None:
+    """Merge signals into items, at every depth, and re-score them. A value of None removes its key."""
+
+    def merge() -> None:
+        placer = current_placer(project)
+        rows = [
+            placed_row(placer, item, name, data, merged)
+            for item, name, old, data in read_locked(lock_items(project, signals))
+            if (merged := overlay(old, signals[item])) != old
+        ]
+        write_placements(rows)
+        announce(project, Change.SIGNALS, [row["id"] for row in rows])
+
+    if signals:
+        retried(merge)
+
+
+def announce(project: Project, change: Change, items: Sequence[int]) -> None:
+    if items:
+        for listener in extensions.items_changed:
+            listener(project, change, items)
+
+
+def payloads(items: Iterable[int]) -> dict[int, tuple[int, Payload]]:
+    """The current content's id and payload, by item."""
+    rows = Item.objects.filter(pk__in=list(items)).values_list("pk", "content_id", "content__data")
+    return {item: (content, data) for item, content, data in rows}
+
+
+def item_named(external_id: str) -> Item:
+    item = Item.objects.filter(external_id=external_id).first()
+    if item is None:
+        raise NotFound(f"The project has no item with the id {external_id[:100]!r}.")
+    return item
+
+
+@transaction.atomic
+def delete_items(project: Project, items: Iterable[int]) -> int:
+    """Delete items with all that derives from them: payloads, labels, gold and verdicts."""
+    locked = lock_items(project, items)
+    Item.objects.filter(pk__in=locked).delete()
+    return len(locked)

@@ -1,0 +1,283 @@
+"""Who labels what next.
+
+Claims in a project take turns on its counter's row, so assignments have a true order and the cap is exact.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from annotation import extensions
+from annotation.blindness import expose, withheld
+from annotation.display import View, build_view, displayed_data
+from annotation.extensions import Turn, Withheld
+from annotation.gold import recount
+from annotation.labels import NewLabel, append_labels, checked_answers, checked_note, checked_seconds, revise
+from annotation.leases import release_expired, release_leases, renew
+from annotation.models import Assignment, Content, Exposure, Item, Label, Lane, QueueCounter
+from annotation.settings import Strategy, TaskSettings
+from tenancy.access import Access
+from tenancy.errors import Conflict, NotFound
+from tenancy.sql import columns, fetch, fetch_models
+
+__all__ = ["Served", "has_work", "next_assignment", "present", "release_leases", "renew", "skip", "submit"]
+
+State = Assignment.State
+PRIORITY_LANE = 100
+
+
+@dataclass(frozen=True)
+class Served:
+    """An assignment, with all that its holder may see. `item` and `payload` are not for them."""
+
+    assignment: Assignment
+    item: Item
+    settings: TaskSettings
+    payload: dict[str, Any]
+    badge: str
+    verdicts: list[dict[str, Any]]
+
+    @cached_property
+    def data(self) -> dict[str, Any]:
+        return displayed_data(self.settings, self.payload)
+
+    @cached_property
+    def view(self) -> View:
+        return build_view(self.settings, self.payload)
+
+
+_OPEN = "project_id = %(project)s AND wanted > labelled + held AND NOT settled"
+# The index is ordered by who has seen an item, so this reads the head of each such group and no more.
+# A plain scan in order of position would walk past all that this person has seen and others have yet to.
+_BEST = f"""
+    WITH RECURSIVE groups AS (
+        (SELECT seen_by FROM annotation_item WHERE {_OPEN} ORDER BY seen_by, position, id LIMIT 1)
+        UNION ALL
+        SELECT (
+            SELECT seen_by FROM annotation_item WHERE {_OPEN} AND seen_by > groups.seen_by
+            ORDER BY seen_by, position, id LIMIT 1
+        ) FROM groups WHERE seen_by IS NOT NULL
+    )
+    SELECT head.id FROM groups, LATERAL (
+        SELECT id, position, labelled + held AS taken FROM annotation_item
+        WHERE {_OPEN} AND seen_by = groups.seen_by AND labelled + held < %(cap)s ORDER BY position, id LIMIT 1
+    ) head
+    WHERE %(member)s::bigint <> ALL(groups.seen_by)
+    ORDER BY head.position, CASE WHEN %(fewest_first)s THEN head.taken END, head.id LIMIT 1
+"""
+_LEASE = f"""
+    WITH i AS (
+        UPDATE annotation_item
+        SET held = held + 1, seen_by = ARRAY(SELECT unnest(seen_by || %(member)s::bigint) ORDER BY 1)
+        WHERE id = %(item)s AND %(member)s::bigint <> ALL(seen_by)
+          AND (%(outside_cap)s OR wanted > labelled + held AND NOT settled)
+        RETURNING *
+    ), a AS (
+        INSERT INTO annotation_assignment (
+            project_id, item_id, content_id, member_id, lane, state, badge_shown, skip_reason, created_at, expires_at
+        )
+        SELECT project_id, id, content_id, %(member)s, %(lane)s, 'held', '', '', %(now)s, %(until)s FROM i
+        RETURNING *
+    ), counted AS (
+        UPDATE annotation_queuecounter SET assignments = assignments + 1
+        WHERE project_id = %(project)s AND EXISTS (SELECT FROM a)
+    )
+    SELECT {columns(Assignment, "a")}, {columns(Item, "i")} FROM a, i
+"""
+_LEASES_TO_SETTLE = f"""
+    SELECT {columns(Assignment, "a")} FROM annotation_assignment a
+    WHERE project_id = %s AND state = 'held' AND (member_id = %s OR expires_at <= %s)
+"""
+
+
+def next_assignment(access: Access) -> Served | None:
+    """The assignment that the member holds, else a new one, else None."""
+    while True:
+        with transaction.atomic():
+            number = _take_turn(access)
+            leases = fetch_models(
+                _LEASES_TO_SETTLE, [access.project.pk, access.member.pk, timezone.now()], Assignment
+            )
+            assignment = None if leases else _claim(access, number)
+        own = [lease for (lease,) in leases if lease.member_id == access.member.pk]
+        if own and renew(access, own[0].pk):
+            return present(access, own[0])
+        if not leases:
+            return present(access, assignment) if assignment else None
+        release_expired()
+
+
+def has_work(access: Access) -> bool:
+    """Whether `next_assignment` would find something. It claims nothing."""
+    if Assignment.objects.filter(member=access.member, state=State.HELD).exists():
+        return True
+    release_expired()
+    done = QueueCounter.objects.values_list("assignments", flat=True).first() or 0
+    return _pick(access, done + 1) is not None
+
+
+def quota_reached(access: Access) -> bool:
+    quota = TaskSettings.of(access.project).quota
+    submitted = Assignment.objects.filter(member=access.member, state=State.SUBMITTED)
+    return quota is not None and submitted.count() >= quota
+
+
+def _take_turn(access: Access) -> int:
+    lock = "SELECT assignments + 1 FROM annotation_queuecounter WHERE project_id = %s FOR NO KEY UPDATE"
+    while not (turn := fetch(lock, [access.project.pk])):
+        QueueCounter.objects.bulk_create([QueueCounter(project=access.project)], ignore_conflicts=True)
+    return turn[0][0]
+
+
+def _pick(access: Access, number: int) -> tuple[Lane, int] | None:
+    if not TaskSettings.of(access.project).annotation_schemes or quota_reached(access):
+        return None
+    turn = Turn(access.project, access.member, number)
+    for lane in sorted([*extensions.lanes, _PRIORITY], key=lambda lane: lane.order):
+        if (item := lane.pick(turn)) is not None:
+            return lane.name, item
+    return None
+
+
+def _best_open_item(turn: Turn) -> int | None:
+    settings = TaskSettings.of(turn.project)
+    best = fetch(
+        _BEST,
+        {
+            "project": turn.project.pk,
+            "member": turn.member.pk,
+            # Rows keep an earlier, higher cap until re-scoring reaches them.
+            "cap": settings.highest_cap,
+            "fewest_first": settings.strategy is Strategy.LEAST_ANNOTATED,
+        },
+    )
+    return best[0][0] if best else None
+
+
+_PRIORITY = extensions.QueueLane(Lane.PRIORITY, PRIORITY_LANE, _best_open_item)
+
+
+def _claim(access: Access, number: int) -> Assignment | None:
+    tried = set()
+    # An import or a hand-off may take the item between the pick and the lease.
+    while (picked := _pick(access, number)) and picked not in tried:
+        tried.add(picked)
+        lane, item_id = picked
+        now = timezone.now()
+        params = {
+            "project": access.project.pk,
+            "member": access.member.pk,
+            "item": item_id,
+            "lane": lane.value,
+            "outside_cap": lane is not Lane.PRIORITY,
+            "now": now,
+            "until": now + TaskSettings.of(access.project).lease,
+        }
+        for assignment, item in fetch_models(_LEASE, params, Assignment, Item):
+            assignment.item = item
+            return assignment
+    return None
+
+
+def present(access: Access, assignment: Assignment) -> Served:
+    """What the holder is to be shown, on the record."""
+    project, item = access.project, assignment.item
+    [(content,)] = fetch_models(
+        f"SELECT {columns(Content, 'c')} FROM annotation_content c WHERE id = %s",
+        [assignment.content_id],
+        Content,
+    )
+    hidden = withheld(project, item)
+    badge = {Withheld.NOTHING: item.badge, Withheld.VERDICTS: item.blind_badge}.get(hidden, "")
+    sources = () if hidden else extensions.inline_verdicts
+    verdicts = [verdict for source in sources for verdict in source(project, item)]
+    if verdicts or badge not in ("", item.blind_badge):
+        expose(access, [item.pk], Exposure.Kind.VERDICT)
+    if badge and badge != assignment.badge_shown:
+        assignment.badge_shown = badge
+        fetch("UPDATE annotation_assignment SET badge_shown = %s WHERE id = %s", [badge, assignment.pk])
+    return Served(assignment, item, TaskSettings.of(project), content.data, badge, verdicts)
+
+
+def _lock(access: Access, assignment_id: int) -> Assignment:
+    """The member's assignment, locked after its item as everywhere else."""
+    for item, assignment in fetch_models(
+        f"""
+        WITH i AS MATERIALIZED (
+            SELECT * FROM annotation_item WHERE id = (
+                SELECT item_id FROM annotation_assignment
+                WHERE id = %(id)s AND project_id = %(project)s AND member_id = %(member)s
+            ) FOR NO KEY UPDATE
+        )
+        SELECT {columns(Item, "i")}, {columns(Assignment, "a")} FROM i, annotation_assignment a
+        WHERE a.id = %(id)s FOR NO KEY UPDATE OF a
+        """,
+        {"id": assignment_id, "project": access.project.pk, "member": access.member.pk},
+        Item,
+        Assignment,
+    ):
+        assignment.item = item
+        return assignment
+    raise NotFound("You have no such assignment in this project.")
+
+
+@transaction.atomic
+def submit(
+    access: Access,
+    assignment_id: int,
+    answers: Mapping[str, Any],
+    note: str = "",
+    seconds: float | None = None,
+) -> Label:
+    """Store the label. A repeat stores nothing, and one with other answers is a revision."""
+    assignment = _lock(access, assignment_id)
+    item = assignment.item
+    if assignment.state != State.HELD:
+        mine = Assignment.objects.filter(item=item, member=access.member)
+        if mine.filter(state=State.SUBMITTED).exists():
+            return revise(access, item, answers, note, seconds)
+        # The lease ran out or was skipped. The answers still count if they take nobody's place.
+        if again := mine.filter(state=State.HELD).first():
+            assignment = again
+        else:
+            _check_room(access, assignment)
+    if seconds is None:
+        seconds = (timezone.now() - assignment.created_at).total_seconds()
+    label = NewLabel(
+        item.pk,
+        access.member.pk,
+        checked_answers(access.project, assignment.content_id, answers),
+        checked_note(note),
+        lane=assignment.lane,
+        content_id=assignment.content_id,
+        seconds=checked_seconds(seconds),
+        saw_badge=bool(assignment.badge_shown),
+    )
+    fetch("UPDATE annotation_assignment SET state = 'submitted' WHERE id = %s", [assignment.pk])
+    return append_labels(access.project, [label])[0]
+
+
+def _check_room(access: Access, assignment: Assignment) -> None:
+    item = assignment.item
+    audit_needs_it = assignment.lane == Lane.AUDIT and not item.has_blind_label and not item.held
+    if item.labelled + item.held >= item.wanted and not audit_needs_it:
+        raise Conflict("Your time with this item ran out, and it has gone to someone else.")
+    if quota_reached(access):
+        raise Conflict("You have labelled as many items as this project allows one person.")
+
+
+@transaction.atomic
+def skip(access: Access, assignment_id: int, reason: str = "") -> None:
+    """Pass the item to someone else. It is not served to this member again."""
+    assignment = _lock(access, assignment_id)
+    mine = Assignment.objects.filter(item=assignment.item, member=access.member)
+    if mine.filter(state=State.SUBMITTED).exists():
+        raise Conflict("You have labelled this item already. Revise the label instead.")
+    if assignment.state != State.SKIPPED:
+        assignment = mine.filter(state=State.HELD).first() or assignment
+        mine.filter(pk=assignment.pk).update(state=State.SKIPPED, skip_reason=checked_note(reason))
+        recount([assignment.item_id])

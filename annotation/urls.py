@@ -1,0 +1,11 @@
+from django.urls import path
+
+from annotation import api as calls
+from annotation.manage import overview
+
+pages = [path("", overview.overview, name="overview")]
+
+api = [
+    path("queue/next/", calls.QueueNext.as_view(), name="api-queue-next"),
+    path("assignments/<int:assignment>/submit/", calls.Submit.as_view(), name="api-submit"),
+]
