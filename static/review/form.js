@@ -98,7 +98,7 @@ class AnswerForm extends HTMLElement {
     if (!action) return;
     event.preventDefault();
     // A key held down must not label items that nobody has read.
-    if (!event.repeat && !this.closest("[inert]")) action();
+    if (!event.repeat && !this.closest("[aria-busy=true]")) action();
   }
 }
 
