@@ -58,7 +58,14 @@ def history(request: HttpRequest, access: Access) -> HttpResponse:
     page = Paginator(rows, ROWS_PER_PAGE).get_page(request.GET.get("page"))
     schemes = TaskSettings.of(access.project).annotation_schemes
     described = [
-        (row, [(s.name, s.describe(row.answers[s.name])) for s in schemes if s.name in getattr(row, "answers", ())])
+        (
+            row,
+            [
+                (s.name, s.describe(row.answers[s.name]))
+                for s in schemes
+                if s.name in getattr(row, "answers", ())
+            ],
+        )
         for row in page
     ]
     context = {

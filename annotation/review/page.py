@@ -26,7 +26,6 @@ from tenancy.blocks import Block, parse
 from tenancy.errors import NotFound
 from tenancy.models import Project
 from tenancy.roles import Permission
-from tenancy.text import clean_text
 from tenancy.views import project_view
 
 SKIP_REASONS = ("Outside my expertise", "The trace is incomplete", "The guidelines do not cover it")
@@ -36,8 +35,8 @@ class _Posted(Block):
     item: int = Field(ge=1, le=MAX_BIGINT)
     # Absent when a label is being revised.
     assignment: int | None = Field(None, ge=1, le=MAX_BIGINT)
-    seconds: float | None = Field(None, ge=0, le=10**7)
-    skip: str | None = Field(None, max_length=2000)
+    seconds: float | None = None
+    skip: str | None = None
 
 
 @project_view(Permission.REVIEW, post=Permission.REVIEW)
@@ -75,13 +74,13 @@ def _requested(request: HttpRequest, access: Access) -> Sheet | None:
         return sheet_before(access, whole_number(request, "before", 0))
     if item_id := whole_number(request, "item", 0):
         return sheet_of(access, item_id)
-    return next_sheet(access) if TaskSettings.of(access.project).annotation_schemes else None
+    return next_sheet(access)
 
 
 def _record(request: HttpRequest, access: Access) -> None:
     posted = parse(_Posted, {key: request.POST[key] for key in _Posted.model_fields if key in request.POST})
     if posted.assignment and posted.skip is not None:
-        queue.skip(access, posted.assignment, clean_text(posted.skip).strip())
+        queue.skip(access, posted.assignment, posted.skip)
         return
     answers, note = read_form(TaskSettings.of(access.project).annotation_schemes, request.POST)
     if posted.assignment:
@@ -94,8 +93,7 @@ def _render(access: Access, sheet: Sheet | None, *, revisit: bool = False) -> Sa
     project = access.project
     settings = TaskSettings.of(project)
     if sheet is None:
-        context = {"project": project, "access": access, "progress": progress_of(access), "settings": settings}
-        return render_to_string("review/idle.html", context)
+        return _render_idle(access)
     schemes, label = settings.annotation_schemes, sheet.label
     flags = Flag.objects.filter(item=sheet.item, member=access.member, resolved_at=None) if revisit else None
     context = {
@@ -110,6 +108,17 @@ def _render(access: Access, sheet: Sheet | None, *, revisit: bool = False) -> Sa
         "guidelines": mark_safe(markup.markdown(settings.annotation_guidelines)),
     }
     return render_to_string("review/sheet.html", context)
+
+
+def _render_idle(access: Access) -> SafeString:
+    context = {
+        "project": access.project,
+        "access": access,
+        "progress": progress_of(access),
+        "schemes": TaskSettings.of(access.project).annotation_schemes,
+        "quota_reached": queue.quota_reached(access),
+    }
+    return render_to_string("review/idle.html", context)
 
 
 @lru_cache(maxsize=256)

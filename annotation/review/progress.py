@@ -1,5 +1,7 @@
 from dataclasses import dataclass
 
+from annotation.models import Assignment
+from annotation.review.own import own_assignments
 from annotation.settings import TaskSettings
 from tenancy.access import Access
 from tenancy.sql import fetch
@@ -28,7 +30,6 @@ class Progress:
     left: int
     # There are more than `left`.
     more: bool
-    quota_reached: bool
 
     @property
     def total(self) -> int:
@@ -40,8 +41,7 @@ def progress_of(access: Access) -> Progress:
     params = {"project": access.project.pk, "member": access.member.pk, "most": MOST_COUNTED + 1}
     labelled, held, waiting = fetch(_COUNTS, params)[0]
     left = held + waiting
-    quota = TaskSettings.of(access.project).max_annotations_per_user
-    limited = quota is not None and quota > 0
-    if limited:
-        left = max(0, min(left, quota - labelled))
-    return Progress(labelled, min(left, MOST_COUNTED), left > MOST_COUNTED, limited and labelled >= quota)
+    if (quota := TaskSettings.of(access.project).quota) is not None:
+        served = own_assignments(access).filter(state=Assignment.State.SUBMITTED).count()
+        left = max(held, min(left, quota - served))
+    return Progress(labelled, min(left, MOST_COUNTED), left > MOST_COUNTED)

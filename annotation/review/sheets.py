@@ -60,4 +60,4 @@ def work_on(access: Access, item_id: int) -> Label | Assignment:
 
 
 def _serve(served: queue.Served) -> Sheet:
-    return Sheet(served.item, served.view, served.assignment, None, served.badge or "", served.verdicts or ())
+    return Sheet(served.item, served.view, served.assignment, None, served.badge, served.verdicts)

@@ -4,7 +4,8 @@ import { request } from "./requests.js";
 const RENEW_MS = 60_000;
 const WATCH_MS = 3_000;
 
-const { dataset: urls } = document.querySelector("#rv-desk");
+const desk = document.querySelector("#rv-desk");
+const urls = desk.dataset;
 const meter = document.querySelector("#rv-progress");
 const title = document.title;
 const progress = { labelled: Number(meter.dataset.labelled), left: Number(meter.dataset.left), more: !!meter.dataset.more };
@@ -60,10 +61,13 @@ async function stillHere() {
   const form = document.querySelector("#rv-form:not([data-skipped])");
   if (!form?.elements.assignment) return;
   try {
-    await request(urls.renew.replace(/0(?=\/renew\/$)/, form.elements.assignment.value), {});
+    const { held } = JSON.parse(await request(urls.renew.replace(/0(?=\/renew\/$)/, form.elements.assignment.value), {}));
+    if (!held && form.isConnected && desk.ariaBusy !== "true") {
+      form.querySelector("#rv-status").textContent = "Your hold on this item ended. Saving works unless someone else has taken it.";
+    }
     await refreshProgress();
-  } catch (failure) {
-    if (failure.status === 409) form.dispatchEvent(new CustomEvent("rv:lost", { bubbles: true, detail: failure }));
+  } catch {
+    // Nothing is lost: a save reports its own failure.
   }
 }
 

@@ -184,7 +184,6 @@ askReason($("#rv-flag"), flag);
 desk.addEventListener("click", ({ target }) => actions[target.closest("[data-act]")?.dataset.act]?.());
 desk.addEventListener("input", changed);
 desk.addEventListener("af:chosen", () => answers.isOneKey && send());
-desk.addEventListener("rv:lost", ({ detail }) => busy || failed(detail));
 desk.addEventListener("submit", (event) => {
   event.preventDefault();
   send();
