@@ -18,6 +18,7 @@ urlpatterns = [
     path("api/v1/orgs/<slug:org>/projects/<slug:project>/", include(_routes("api"))),
     *_routes("urlpatterns"),
     path("admin/p/<slug:org>/<slug:project>/", include(_routes("pages"))),
+    path("", include("config.api.urls")),
     path("admin/", admin.site.urls),
     path("accounts/", include("allauth.urls")),
 ]
