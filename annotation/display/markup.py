@@ -14,7 +14,8 @@ _STRUCTURED = re.compile(r"\s*[\[{]")
 # Browsers skip the layout of chunks that are off screen, which keeps megabytes quick to open.
 _CHUNK = 8_000
 _OPEN_DEPTH = 5
-_ONE_LINE = 60
+_ONE_LINE = 70
+_MOST_ON_ONE_LINE = 12
 _CACHED_LENGTH = 20_000
 
 
@@ -109,7 +110,7 @@ def json_tree(text: str) -> str | None:
 
 def _members(value: list[Any], depth: int) -> str:
     if isinstance(value, _Object):
-        return "".join(_node(f"<b>{html.escape(key)}</b>: ", child, depth) for key, child in value)
+        return "".join(_node(_key(key), child, depth) for key, child in value)
     return "".join(_node('<b class="tv-dash"></b>', child, depth) for child in value)
 
 
@@ -119,13 +120,29 @@ def _node(prefix: str, value: Any, depth: int) -> str:
     is_object = isinstance(value, _Object)
     if not value:
         return f"<div>{prefix}{'{}' if is_object else '[]'}</div>"
-    short = not is_object and len(value) <= 12 and not any(isinstance(child, list) for child in value)
-    if short and sum(len(str(child)) for child in value) <= _ONE_LINE:
-        return f"<div>{prefix}[{', '.join(map(_scalar, value))}]</div>"
+    if (line := _one_line(value)) is not None:
+        return f"<div>{prefix}{line}</div>"
     size = f"{{{len(value)}}}" if is_object else f"[{len(value)}]"
     state = " open" if depth < _OPEN_DEPTH else ""
     members = _members(value, depth + 1)
     return f"<details{state}><summary>{prefix}<small>{size}</small></summary>{members}</details>"
+
+
+def _one_line(value: list[Any]) -> str | None:
+    if len(value) > _MOST_ON_ONE_LINE:
+        return None
+    members = value if isinstance(value, _Object) else [("", child) for child in value]
+    if any(isinstance(child, list) for _, child in members):
+        return None
+    if sum(len(key) + len(str(child)) for key, child in members) > _ONE_LINE:
+        return None
+    if isinstance(value, _Object):
+        return f"{{{', '.join(_key(key) + _scalar(child) for key, child in value)}}}"
+    return f"[{', '.join(map(_scalar, value))}]"
+
+
+def _key(key: str) -> str:
+    return f"<b>{html.escape(key)}</b>: "
 
 
 def _scalar(value: Any) -> str:

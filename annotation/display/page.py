@@ -16,10 +16,15 @@ _MARKDOWN_BUDGET = 40_000
 _JSON_BUDGET = 200_000
 _CHARACTERS_PER_LINE = 90
 _SUMMARY_LINES = 7
+_ANSWER_LINES = 11
+_LONGEST_ENDING = 240
 _SYSTEM_LINES = 3
 # A shorter exchange is in view whole, so its ends need no repeating above it.
 _LONG_TRACE = 4
 _SHOW_ALL = '<button type="button" class="tv-more" data-trace="more" aria-expanded="false">Show all</button>'
+# What the agent was told belongs to neither pane.
+_PROMPTS = (Kind.SYSTEM, Kind.USER)
+_PROMPT = ' class="tv-prompt"'
 _TOOL_STEPS = (Kind.CALL, Kind.RESULT)
 
 
@@ -104,7 +109,8 @@ class _Writer:
             note = f"After this message the agent went on to call <code>{escape(calls[-1])}</code>."
         return (
             f'<div class="tv-card tv-answer{" tv-repeat" * in_view}" data-shows="{field.answer}">{label}'
-            f"{self.body(field, field.answer, _SUMMARY_LINES)}{note and f'<p class=tv-note>{note}</p>'}</div>"
+            f"{self.body(field, field.answer, _ANSWER_LINES)}{_ending(step)}"
+            f"{note and f'<p class=tv-note>{note}</p>'}</div>"
         )
 
     def toolbar(self, field: Field) -> str:
@@ -126,26 +132,18 @@ class _Writer:
         for index, step in enumerate(field.steps):
             if step.call is not None:
                 results[step.call].append(index)
-        rows: list[tuple[list[str], list[str]]] = []
-        for index, step in enumerate(field.steps):
-            if step.call is not None:
-                continue
-            is_call = step.kind is Kind.CALL
-            starts_anew = (
-                not is_call and rows and (rows[-1][1] or field.steps[index - 1].kind is not Kind.THOUGHT)
+        return "".join(
+            f'<div class="tv-turn"><div{_PROMPT * (not calls and field.steps[said[0]].kind in _PROMPTS)}>'
+            f"{self.cards(field, said)}</div><div>"
+            + "".join(
+                f'<div class="tv-pair">{self.cards(field, [call, *results[call]])}</div>' for call in calls
             )
-            if (
-                not rows
-                or starts_anew
-                or (is_call and not rows[-1][1] and field.steps[index - 1].kind is Kind.SYSTEM)
-            ):
-                rows.append(([], []))
-            if is_call:
-                cards = "".join(self.step(field, each) for each in (index, *results[index]))
-                rows[-1][1].append(f'<div class="tv-pair">{cards}</div>')
-            else:
-                rows[-1][0].append(self.step(field, index))
-        return "".join(f'<div class="tv-turn">{_cell(said)}{_cell(done)}</div>' for said, done in rows)
+            + "</div></div>"
+            for said, calls in _turns(field.steps)
+        )
+
+    def cards(self, field: Field, indexes: Sequence[int]) -> str:
+        return "".join(self.step(field, index) for index in indexes)
 
     def step(self, field: Field, index: int) -> str:
         step, options = field.steps[index], field.options
@@ -198,12 +196,35 @@ class _Writer:
         return "tv-code" if is_code else "tv-plain", markup.verbatim(text)
 
 
+def _turns(steps: Sequence[Step]) -> list[tuple[list[int], list[int]]]:
+    """The indexes of what was thought and said in each turn, and of its calls."""
+    turns: list[tuple[list[int], list[int]]] = []
+    for index, step in enumerate(steps):
+        if step.call is not None:
+            continue
+        before = steps[index - 1].kind if index else None
+        if step.kind is Kind.CALL:
+            goes_on = before is not None and before not in _PROMPTS
+        else:
+            goes_on = before is Kind.THOUGHT and step.kind not in _PROMPTS
+        if not goes_on:
+            turns.append(([], []))
+        said, calls = turns[-1]
+        (calls if step.kind is Kind.CALL else said).append(index)
+    return turns
+
+
+def _ending(step: Step) -> str:
+    """A long answer often comes to its point last, so its end stays in view while it is folded."""
+    text = step.text.rstrip()
+    last = text[-_LONGEST_ENDING:].rpartition("\n\n")[2]
+    if step.kind is Kind.CALL or last == text:
+        return ""
+    return f'<p class="tv-ending" dir="auto">… {escape(" ".join(last.split()))}</p>'
+
+
 def _label(text: str) -> str:
     return f'<h2 class="tv-label">{escape(text)}</h2>'
-
-
-def _cell(cards: Sequence[str]) -> str:
-    return f"<div>{''.join(cards)}</div>"
 
 
 def _count(number: int, noun: str) -> str:

@@ -12,7 +12,8 @@ MOST_COUNTED = 10_000
 _COUNTS = """
     SELECT
       (SELECT count(*) FROM annotation_label
-       WHERE project_id = %(project)s AND annotator_id = %(member)s AND is_current AND lane <> 'adjudication'),
+       WHERE project_id = %(project)s AND annotator_id = %(member)s AND is_current
+         AND lane <> 'adjudication'),
       (SELECT count(*) FROM annotation_assignment
        WHERE project_id = %(project)s AND member_id = %(member)s AND state = 'held'),
       (SELECT count(*) FROM (

@@ -200,7 +200,7 @@ class Span(Labelled):
 
 
 def _findings(answers: Sequence[Any]) -> list[tuple[_Mark, int]]:
-    """Group the answers' spans into findings, each with its commonest offsets and how many answers have it."""
+    """Group the answers' spans into findings, each with its commonest offsets and its count of answers."""
     groups: list[dict[int, _Mark]] = []
     for source, answer in enumerate(answers):
         for mark in map(_Mark.of, answer):
