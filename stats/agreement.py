@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from stats.figure import Figure, Floats, ratio
 from stats.resampling import item_weights, resample
 
-Level = Literal["nominal", "ordinal", "interval"]
+Level = Literal["nominal", "ordinal", "interval", "ratio"]
 
 NO_PAIRS = "No item has answers from two raters."
 ONE_LABEL = "Every rater gave one and the same label throughout, so chance alone would agree as often."
@@ -53,7 +53,7 @@ def krippendorff_alpha(
 ) -> Figure:
     """1 - Do / De (Krippendorff 2011) over the items of a `tally` that have two or more answers.
 
-    `points` are the labels' values on an interval scale; they default to equal steps.
+    `points` are the labels' values on an interval or ratio scale; they default to equal steps.
     """
     table, weight = _pairable(counts, weights)
     if not len(table):
@@ -91,4 +91,5 @@ def _distances(level: Level, totals: Floats, points: ArrayLike | None) -> Floats
         place = np.cumsum(totals) - totals / 2
     else:
         place = np.arange(len(totals), dtype=float) if points is None else np.asarray(points, dtype=float)
-    return np.subtract.outer(place, place) ** 2
+    apart = np.subtract.outer(place, place)
+    return (np.nan_to_num(ratio(apart, np.add.outer(place, place))) if level == "ratio" else apart) ** 2
