@@ -13,13 +13,27 @@ from stats.figure import Floats, Ints
 
 Mask = NDArray[np.bool_]
 
+AUDIT_EVERY = 5
+FEW, FEW_SHARE = 5, 0.15
 # A period keeps a cut-off of its own only if that doubles its labels and gains at least this many.
 WORTH_OWN_WINDOW = 20
 
 
-def is_audit_turn(number: int, share: float) -> bool:
-    """Whether a project's assignment of this number goes to the audit: the 5th, 10th... at a share of 0.2."""
-    return int(number * share + 1e-9) > int((number - 1) * share + 1e-9)
+def is_audit_turn(number: int) -> bool:
+    """Whether a project's assignment of this number goes to the audit."""
+    return number % AUDIT_EVERY == 0
+
+
+def passed_over(draw: Floats, *, answered: Mask, unblinded: Mask, reached: float) -> Mask:
+    """Which members count as non-response because someone saw their verdict before labelling them.
+
+    Only those that the audit lane has gone past, and only while they are few. Beyond a crowd of them, the
+    only labels would be the priority lane's, so the sample has to end there.
+    """
+    order = np.argsort(draw)
+    few = np.empty(len(draw), dtype=bool)
+    few[order] = np.cumsum(unblinded[order]) <= FEW + FEW_SHARE * np.cumsum(answered[order])
+    return unblinded & few & (draw < reached)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,9 @@ from typing import Self
 import numpy as np
 
 from stats.audit import Mask
+from stats.features import Fields
 from stats.figure import Floats, Ints
+from stats.jury import Jury
 from stats.production import round_up
 
 TRAINING_LABELS = 100
@@ -49,10 +51,10 @@ class Evidence:
     @classmethod
     def gather(cls, *, traffic: Floats, confidence: Floats, wrong: Mask) -> Self:
         """`traffic` holds the confidences of items that are not under test; the candidates are its quantiles."""
-        quantiles = np.quantile(traffic, np.arange(STEPS) / STEPS, method="lower")
+        quantiles = np.sort(traffic)[np.arange(STEPS) * len(traffic) // STEPS] if len(traffic) else traffic
         thresholds = np.unique(quantiles[quantiles > 0])[::-1]
         accepted = confidence >= thresholds[:, None]
-        shares = (traffic >= thresholds[:, None]).mean(1)
+        shares = (traffic >= thresholds[:, None]).sum(1) / max(len(traffic), 1)
         return cls(thresholds, shares, accepted.sum(1), (accepted & wrong).sum(1), len(confidence))
 
     def certify(self, *, error: float, risk: float) -> int | None:
@@ -84,3 +86,49 @@ class Evidence:
 def fewest_labels(*, error: float, risk: float) -> int:
     """How many accepted labels it takes to certify a judge that makes no mistake on them."""
     return math.ceil(math.log(risk) / math.log1p(-error))
+
+
+@dataclass(frozen=True)
+class Judged:
+    """Items with their judges' votes, their fields and, where people have labelled them, their gold."""
+
+    votes: Ints
+    fields: Sequence[Fields]
+    gold: Ints
+
+    def __len__(self) -> int:
+        return len(self.votes)
+
+    def __getitem__(self, rows: slice) -> "Judged":
+        return Judged(self.votes[rows], self.fields[rows], self.gold[rows])
+
+    def __add__(self, other: "Judged") -> "Judged":
+        votes, gold = np.concatenate([self.votes, other.votes]), np.concatenate([self.gold, other.gold])
+        return Judged(votes, [*self.fields, *other.fields], gold)
+
+
+@dataclass(frozen=True)
+class Trial:
+    jury: Jury
+    evidence: Evidence
+    trained_on: int
+    # Per test item: what the jury said, how sure it was, and whether it erred.
+    predicted: Ints
+    confidence: Floats
+    wrong: Mask
+
+
+def run_trial(*, audit: Judged, others: Judged, traffic: Judged, labels: int) -> Trial:
+    """Learn a confidence from `others`, topped up from the end of `audit`, and test it on the rest of `audit`.
+
+    `traffic` is a random sample of items outside `audit`, which need no labels.
+    """
+    split = len(audit) - borrowed_for_training(len(others), len(audit))
+    test, borrowed = audit[:split], audit[split:]
+    training, outside = others + borrowed, traffic + borrowed
+    jury = Jury.fit(training.votes, training.fields, training.gold, labels=labels)
+    predicted, confidence = jury.predict(test.votes, test.fields)
+    wrong = predicted != test.gold
+    _, usual = jury.predict(outside.votes, outside.fields)
+    evidence = Evidence.gather(traffic=usual, confidence=confidence, wrong=wrong)
+    return Trial(jury, evidence, len(training), predicted, confidence, wrong)

@@ -1,0 +1,1 @@
+"""The blind random audit: the lane that serves it, and the sample that its labels make."""
