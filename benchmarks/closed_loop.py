@@ -62,15 +62,22 @@ def estimate_once(items: Judged, scene: str, labels: int, rng: np.random.Generat
     if scene == "over time":
         # Volume triples while failures rise from 30% to 70%, so that weighting the days wrongly would show.
         sizes, rates = np.linspace(250, 750, days).astype(int), np.linspace(0.3, 0.7, days)
-        rows = np.concatenate([draw_traffic(items, n, rng, rate) for n, rate in zip(sizes, rates, strict=True)])
+        rows = np.concatenate(
+            [draw_traffic(items, n, rng, rate) for n, rate in zip(sizes, rates, strict=True)]
+        )
     else:
-        sizes, rows = np.array([TRAFFIC]), draw_traffic(items, TRAFFIC, rng, 0.05 if scene == "5% fail" else None)
+        sizes, rows = (
+            np.array([TRAFFIC]),
+            draw_traffic(items, TRAFFIC, rng, 0.05 if scene == "5% fail" else None),
+        )
     gold, judge, day = items.gold[rows], items.votes[rows, 0], np.repeat(np.arange(days), sizes)
     done = review(day, worst_first(items.votes[rows], rng), labels // days, rng, skipping=0.05 * (days > 1))
     sample = weighted_sample(done.periods, done.members)
     audit = done.member_items[sample.rows]
     traffic = np.bincount(judge[sample.covered[day]] + 1, minlength=3)
-    rate = corrected_rate(gold[audit] == PASS, weights=sample.weights, strata=judge[audit] + 1, traffic=traffic)
+    rate = corrected_rate(
+        gold[audit] == PASS, weights=sample.weights, strata=judge[audit] + 1, traffic=traffic
+    )
     kappa = cohen_kappa(Confusion.from_codes(gold[audit], judge[audit], 2, weights=sample.weights))
     truth = gold.mean()
     return {
@@ -108,7 +115,9 @@ def gain(runs: int) -> Iterator[Line]:
     for name in SETS:
         mean = mean_estimate(name, "backlog", 1000, runs)
         worth = mean["plain error"] / mean["corrected error"]
-        yield Line(f"{name:16}worth {worth:.2f} times the labels", worth >= 1.5 if name == "agent_outcomes" else None)
+        yield Line(
+            f"{name:16}worth {worth:.2f} times the labels", worth >= 1.5 if name == "agent_outcomes" else None
+        )
 
 
 def random_trial(items: Judged, rng: np.random.Generator) -> Trial:
@@ -122,14 +131,18 @@ def worst_first_trial(items: Judged, rng: np.random.Generator) -> Trial:
     audit = done.member_items[equal_sample(done.periods, done.members)[0]]
     others = np.setdiff1d(np.flatnonzero(done.labelled), done.member_items)
     rest = np.setdiff1d(np.arange(2000), audit)
-    return run_trial(audit=pick(traffic, audit), others=pick(traffic, others), traffic=pick(traffic, rest), labels=2)
+    return run_trial(
+        audit=pick(traffic, audit), others=pick(traffic, others), traffic=pick(traffic, rest), labels=2
+    )
 
 
 def handed_off(items: Judged, trial: Trial, error: float) -> np.ndarray:
     """Whether each item of the whole data set that the certificate accepts is labelled wrongly."""
     passed = trial.evidence.certify(error=error, risk=RISK)
     label, confidence = trial.jury.predict(items.votes, items.fields)
-    return (label != items.gold)[confidence >= (np.inf if passed is None else trial.evidence.thresholds[passed])]
+    return (label != items.gold)[
+        confidence >= (np.inf if passed is None else trial.evidence.thresholds[passed])
+    ]
 
 
 def handoff(runs: int) -> Iterator[Line]:
@@ -156,12 +169,18 @@ def handoff(runs: int) -> Iterator[Line]:
 def drift(runs: int, error: float = 0.15, healthy: int = 100, checks: int = 1000) -> Iterator[Line]:
     """After 100 sound checks, the judges' verdicts on a share of the traffic stop relating to it."""
     items = data_set("agent_outcomes")
-    certified = [(trial, rng) for rng in generators(runs) if len(handed_off(items, trial := random_trial(items, rng), error))]
+    certified = [
+        (trial, rng)
+        for rng in generators(runs)
+        if len(handed_off(items, trial := random_trial(items, rng), error))
+    ]
     for broken in (0.0, 0.25, 0.5, 1.0):
         delays, rates = [], []
         for trial, rng in certified:
             votes = items.votes[rng.permutation(len(items))]
-            degraded = replace(items, votes=np.where(rng.random((len(items), 1)) < broken, votes, items.votes))
+            degraded = replace(
+                items, votes=np.where(rng.random((len(items), 1)) < broken, votes, items.votes)
+            )
             before, after = (handed_off(data, trial, error) for data in (items, degraded))
             alarm = first_alarm(np.r_[rng.choice(before, healthy), rng.choice(after, checks)], error=error)
             delays.append(np.inf if alarm is None else alarm - healthy)
@@ -170,7 +189,10 @@ def drift(runs: int, error: float = 0.15, healthy: int = 100, checks: int = 1000
         text = f"{broken:4.0%} of verdicts degraded (error {np.mean(rates):.0%}): stopped in {stopped:.1%} of runs"
         if broken:
             median, late = np.quantile(delays, [0.5, 0.9], method="higher")
-            yield Line(f"{text}, after {median:.0f} checks (90% by {late:.0f})", stopped >= 0.95 if broken >= 0.5 else None)
+            yield Line(
+                f"{text}, after {median:.0f} checks (90% by {late:.0f})",
+                stopped >= 0.95 if broken >= 0.5 else None,
+            )
         else:
             yield Line(text, stopped <= 0.05)
 
@@ -223,7 +245,10 @@ def main() -> int:
         print(f"\n{name}, {options.runs} runs. {PARTS[name].__doc__}")
         with threadpool_limits(1):
             for line in PARTS[name](options.runs):
-                print(f"  {'' if line.met is None else 'met' if line.met else 'MISSED':7}{line.text}", flush=True)
+                print(
+                    f"  {'' if line.met is None else 'met' if line.met else 'MISSED':7}{line.text}",
+                    flush=True,
+                )
                 missed |= line.met is not None and not line.met
     return int(missed)
 

@@ -34,7 +34,13 @@ SETS: dict[str, tuple[Callable[[Any], bool], tuple[str, ...], tuple[str, ...]]] 
     "error_detection": (
         lambda label: label == "no_error",
         ("task", "generator"),
-        ("gpt-4-0125-preview", "gpt-4-0613", "claude-3-opus-20240229", "gemini-1.0-pro-001", "qwen1.5-72b-chat"),
+        (
+            "gpt-4-0125-preview",
+            "gpt-4-0613",
+            "claude-3-opus-20240229",
+            "gemini-1.0-pro-001",
+            "qwen1.5-72b-chat",
+        ),
     ),
     "error_types": (
         lambda labels: "contradictory" not in labels,
@@ -70,7 +76,9 @@ def draw_traffic(items: Judged, size: int, rng: np.random.Generator, failures: f
     if failures is None:
         return rng.integers(len(items), size=size)
     failed = items.gold == FAIL
-    return rng.choice(len(items), size, p=np.where(failed, failures / failed.sum(), (1 - failures) / (~failed).sum()))
+    return rng.choice(
+        len(items), size, p=np.where(failed, failures / failed.sum(), (1 - failures) / (~failed).sum())
+    )
 
 
 def worst_first(votes: Ints, rng: np.random.Generator) -> Floats:

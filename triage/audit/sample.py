@@ -44,7 +44,9 @@ def read_audit(traffic: QuerySet[Item], scheme: str) -> Audit:
     # Counted second, so that every member's period is among these while items arrive.
     sizes = {
         (day, share): size
-        for day, share, size in traffic.annotate(day=DAY).values_list("day", "audit_share").annotate(Count("pk"))
+        for day, share, size in traffic.annotate(day=DAY)
+        .values_list("day", "audit_share")
+        .annotate(Count("pk"))
     }
     keys = sorted(sizes)
     place = {key: index for index, key in enumerate(keys)}
@@ -81,4 +83,6 @@ def _passed_over(members: QuerySet[Item], items: Ints, draw: Any, answered: Mask
     behind = members.filter(has_blind_label=False, audit_draw__lt=reached)
     exposed = Exists(Exposure.objects.filter(item=OuterRef("pk")))
     seen = (behind.filter(exposed) | behind.filter(labelled__gt=0)).values_list("pk", flat=True)
-    return passed_over(draw, answered=answered, unblinded=waiting & np.isin(items, list(seen)), reached=reached)
+    return passed_over(
+        draw, answered=answered, unblinded=waiting & np.isin(items, list(seen)), reached=reached
+    )
