@@ -1,4 +1,4 @@
-"""A backup is one zip file: a dump of the database from a single snapshot, and the keys that open its secrets."""
+"""A backup is one zip file: a dump of the database from a single snapshot, and the keys to its secrets."""
 
 import json
 import os

@@ -11,7 +11,9 @@ logger = logging.getLogger("assay.requests")
 
 
 def _report(parts: dict[str, bool]) -> HttpResponse:
-    return json_response(parts, 200 if all(parts.values()) else 503)
+    response = json_response(parts, 200 if all(parts.values()) else 503)
+    response._has_been_logged = True  # type: ignore[attr-defined]  # Else each failed probe logs an error.
+    return response
 
 
 # Probes come by plain HTTP to a machine's own address, so they are answered before hosts and TLS are checked.

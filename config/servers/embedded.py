@@ -14,16 +14,19 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import psutil
+
 from config.home import StartupError, is_root
 from config.servers.programs import locked, programs_folder
 
 LONGEST_SOCKET_PATH = 103  # Bytes; macOS allows fewer than Linux.
+LINGER_SECONDS = 20
 START_SECONDS = 300  # Recovery after a crash replays the write-ahead log first.
 
 POSTGRES_OPTIONS = {"listen_addresses": "", "jit": "off", "random_page_cost": "1.1", "max_wal_size": "2GB"}
@@ -54,6 +57,10 @@ class Servers:
     @property
     def _data(self) -> Path:
         return self.folder / "postgres"
+
+    @property
+    def _pid_file(self) -> Path:
+        return self._data / "postmaster.pid"
 
     @property
     def _postgres_socket(self) -> Path:
@@ -154,7 +161,25 @@ class Servers:
         options = POSTGRES_OPTIONS | (THROWAWAY_OPTIONS if self.throwaway else {})
         options["unix_socket_directories"] = f'"{self.folder}"'
         flags = shlex.join(f"--{name}={value}" for name, value in options.items())
-        _run("pg_ctl", "start", "-D", self._data, "-l", log, "-t", str(START_SECONDS), "-o", flags, log=log)
+        start = ("pg_ctl", "start", "-D", self._data, "-l", log, "-t", str(START_SECONDS), "-o", flags)
+        # PostgreSQL refuses to start until the last children of a killed predecessor have noticed and gone.
+        deadline = time.monotonic() + (LINGER_SECONDS if self._pid_file.exists() else 0)
+        while True:
+            self._release_dead_locks()
+            try:
+                return _run(*start, log=log)
+            except StartupError:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.2)
+
+    def _release_dead_locks(self) -> None:
+        """PostgreSQL takes any process with its old number, even a zombie, for a running server."""
+        with suppress(FileNotFoundError, ValueError, psutil.Error):
+            holder = psutil.Process(int(self._pid_file.read_text().partition("\n")[0]))
+            if holder.status() == psutil.STATUS_ZOMBIE or holder.name() != "postgres":
+                self._pid_file.unlink()
+                Path(f"{self._postgres_socket}.lock").unlink()
 
     def _create_cluster(self) -> None:
         # Built aside and renamed, so that an interrupt never leaves half a cluster.
