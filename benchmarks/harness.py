@@ -18,13 +18,13 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from annotation.items import NewItem, store_items
-from annotation.labels import NewLabel, import_labels
 from django.conf import settings
 from django.db import connection
 from django.test import Client as DjangoClient
 from django.utils.crypto import get_random_string
 
+from annotation.items import NewItem, store_items
+from annotation.labels import NewLabel, import_labels
 from benchmarks.client import Client
 from benchmarks.timing import Timings, measure, measure_together, report
 from config import database
