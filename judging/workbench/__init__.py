@@ -1,0 +1,1 @@
+"""Changing a rubric, comparing versions, and improving them automatically."""
