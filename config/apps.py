@@ -5,7 +5,11 @@ class SiteConfig(AppConfig):
     name = "config"
 
     def ready(self) -> None:
-        # Shared tasks bind to the default Celery app, in web processes too.
-        from config.celery import app
+        from django.contrib.sessions.backends.db import SessionStore
 
+        from config.celery import app
+        from jobs.runner import every
+
+        # Shared tasks bind to the default Celery app, in web processes too.
         app.set_default()
+        every(3600, SessionStore.clear_expired)

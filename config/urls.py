@@ -24,3 +24,5 @@ urlpatterns = [
 ]
 
 handler404 = "tenancy.responses.not_found"
+handler400 = "config.errors.bad_request"
+handler500 = "config.errors.server_error"
