@@ -1,0 +1,1 @@
+"""Production figures: what the audit says of all traffic."""

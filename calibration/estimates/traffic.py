@@ -1,0 +1,88 @@
+"""Choosing traffic, and counting it by arrival, field and verdict."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+from django.db.models import Count, Expression, FilteredRelation, Q, QuerySet, TextField, Value
+from django.db.models.expressions import RawSQL
+
+from annotation.models import Item
+from calibration.estimates.shapes import Traffic
+from judging.models import PromptVersion
+from triage.audit.sample import DAY, Period
+
+MAX_VALUES = 12
+# Fields are offered if the newest items show this many values of them or fewer.
+ITEMS_LOOKED_AT = 200
+MAX_VALUES_OFFERED = 24
+
+UNJUDGED = object()
+
+
+class Tally(NamedTuple):
+    period: Period
+    group: str | None
+    verdict: Hashable
+    size: int
+
+
+def hashable(value: Any) -> Hashable:
+    return tuple(value) if isinstance(value, list) else value
+
+
+def field_value(field: str) -> Expression:
+    """A field as text. A signal stands in for the payload's key of that name, as it does for rules."""
+    if not field:
+        return Value("")
+    sql = "coalesce(annotation_item.signals #>> %s::text[], annotation_item.facets ->> %s::text)"
+    return RawSQL(sql, (field.split("."), field), output_field=TextField())
+
+
+def chosen(traffic: Traffic) -> QuerySet[Item]:
+    items = Item.objects.alias(arrival_day=DAY)
+    if traffic.since:
+        items = items.filter(arrival_day__gte=traffic.since)
+    if traffic.until:
+        items = items.filter(arrival_day__lte=traffic.until)
+    if traffic.where:
+        field, _, value = traffic.where.partition("=")
+        items = items.alias(wanted_field=field_value(field.strip())).filter(wanted_field=value.strip())
+    return items
+
+
+def with_verdicts(items: QuerySet[Item], version: PromptVersion | None, by: str) -> QuerySet[Item]:
+    by_version = Q(predictions__version_id=version.pk if version else 0)
+    return items.annotate(said=FilteredRelation("predictions", condition=by_version), group=field_value(by))
+
+
+def tallies(items: QuerySet[Item], version: PromptVersion | None, by: str) -> list[Tally]:
+    rows = (
+        with_verdicts(items, version, by)
+        .annotate(day=DAY)
+        .values_list("day", "audit_share", "group", "said__version", "said__value")
+        .annotate(Count("pk"))
+    )
+    return [
+        Tally((day, share), group, hashable(value) if judged else UNJUDGED, size)
+        for day, share, group, judged, value, size in rows
+    ]
+
+
+def commonest_groups(counted: list[Tally]) -> list[str | None]:
+    sizes: Counter[str | None] = Counter()
+    for tally in counted:
+        sizes[tally.group] += tally.size
+    return sorted(sizes, key=lambda group: (-sizes[group], group or ""))[:MAX_VALUES]
+
+
+def fields_to_offer() -> list[str]:
+    """The fields that split recent traffic into a few groups."""
+    values: defaultdict[str, set[Any]] = defaultdict(set)
+    rows = Item.objects.order_by("-pk").values_list("facets", "signals")[:ITEMS_LOOKED_AT]
+    for facets, signals in rows:
+        for field, value in (facets | signals).items():
+            if isinstance(value, str | int):
+                values[field].add(value)
+    most = min(MAX_VALUES_OFFERED, len(rows) // 2)
+    return sorted(field for field, seen in values.items() if 1 < len(seen) <= most)
