@@ -3,3 +3,19 @@ from django.apps import AppConfig
 
 class IngestionConfig(AppConfig):
     name = "ingestion"
+
+    def ready(self) -> None:
+        from ingestion import storage
+        from ingestion.imports import job, uploads
+        from jobs.runner import every, register_job
+        from tenancy.navigation import Entry, Group, entries
+        from tenancy.roles import Permission
+
+        register_job(job.KIND, "Importing a file", job.import_step)
+        every(300, storage.measure_storage)
+        every(3600, uploads.forget_old_files)
+        entries += [
+            Entry(Group.DATA, 10, "Import", "upload_file", "imports", Permission.MANAGE),
+            Entry(Group.DATA, 40, "Export", "download", "export", Permission.MANAGE),
+            Entry(Group.SETTINGS, 15, "Project file", "description", "project-file", Permission.MANAGE),
+        ]

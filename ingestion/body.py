@@ -3,15 +3,16 @@
 import gzip
 import io
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from django.http import HttpRequest
 from rest_framework.request import Request
 
-from ingestion.limits import MAX_BODY_BYTES, megabytes
+from ingestion.limits import MAX_BODY_BYTES, MB, megabytes
 from tenancy.errors import Refused, TooLarge
 
 GZIP_MAGIC = b"\x1f\x8b"
+_CUT_OFF = "The connection closed before the whole body arrived."
 
 
 class UnsupportedEncoding(Refused):
@@ -40,23 +41,32 @@ _DECOMPRESSORS: dict[str, Callable[[bytes, int], bytes]] = {
 }
 
 
-def read_body(request: HttpRequest | Request, *, limit: int = MAX_BODY_BYTES) -> bytes:
-    """Use this in place of `request.body` and `request.data`. It can be called once."""
-    too_large = TooLarge(f"The body is larger than {megabytes(limit)}. Send it in smaller parts.")
+def body_blocks(request: HttpRequest | Request, limit: int) -> Iterator[bytes]:
+    """The body as it was sent, a little at a time."""
     length = request.META.get("CONTENT_LENGTH") or ""
-    if length.isdecimal() and int(length) > limit:
-        raise too_large
+    stated = int(length) if length.isdecimal() else 0
     # Django reads a chunked body, which has no length, as empty. The server knows where it ends.
     chunked = not length and request.META.get("wsgi.input_terminated")
+    stream, size = request.META["wsgi.input"] if chunked else request, 0
     try:
-        sent = (request.META["wsgi.input"] if chunked else request).read(limit + 1)
+        while max(size, stated) <= limit and (block := stream.read(MB)):
+            size += len(block)
+            yield block
     except OSError:
-        raise Refused("The connection closed before the whole body arrived.") from None
-    if len(sent) > limit:
-        raise too_large
-    if length.isdecimal() and len(sent) < int(length):
-        raise Refused("The connection closed before the whole body arrived.")
+        raise Refused(_CUT_OFF) from None
+    if max(size, stated) > limit:
+        raise _too_large(limit)
+    if size < stated:
+        raise Refused(_CUT_OFF)
 
+
+def _too_large(limit: int) -> TooLarge:
+    return TooLarge(f"The body is larger than {megabytes(limit)}. Send it in smaller parts.")
+
+
+def read_body(request: HttpRequest | Request, *, limit: int = MAX_BODY_BYTES) -> bytes:
+    """Use this in place of `request.body` and `request.data`. It can be called once."""
+    sent = b"".join(body_blocks(request, limit))
     encoding = request.headers.get("Content-Encoding", "").strip().lower()
     encoding = encoding or ("gzip" if sent.startswith(GZIP_MAGIC) else "identity")
     if encoding not in _DECOMPRESSORS:
@@ -68,5 +78,5 @@ def read_body(request: HttpRequest | Request, *, limit: int = MAX_BODY_BYTES) ->
     except (OSError, EOFError, zlib.error) as error:
         raise Refused(f"The body is not valid {encoding}: {error}.") from None
     if len(body) > limit:
-        raise too_large
+        raise _too_large(limit)
     return body

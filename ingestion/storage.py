@@ -1,10 +1,10 @@
-"""An organisation's storage limit. It counts payloads as PostgreSQL stores them, earlier revisions included."""
+"""An organisation's storage limit. It counts payloads as PostgreSQL stores them."""
 
 from collections.abc import Iterable
 
 from ingestion.limits import MB
 from tenancy.errors import Refused
-from tenancy.models import Organisation
+from tenancy.models import Organisation, Project
 from tenancy.sql import fetch
 
 
@@ -13,28 +13,32 @@ class StorageFull(Refused):
     code = "storage_full"
 
 
-def newest_content() -> int:
-    return fetch("SELECT coalesce(max(id), 0) FROM annotation_content")[0][0]
-
-
-def charge(organisation: Organisation, items: Iterable[int], after_content: int) -> None:
-    """Count the items' new payloads, in the transaction that stored them, and refuse them if they do not fit."""
-    [(used,)] = fetch(
+def weigh(project: Project, ids: Iterable[str]) -> int:
+    return fetch(
         """
-        UPDATE tenancy_organisation SET storage_bytes = storage_bytes + (
-            SELECT coalesce(sum(pg_column_size(data)), 0) FROM annotation_content
-            WHERE item_id = ANY(%s) AND id > %s
-        ) WHERE id = %s RETURNING storage_bytes
+        SELECT coalesce(sum(pg_column_size(c.data)), 0)
+        FROM annotation_item i JOIN annotation_content c ON c.item_id = i.id
+        WHERE i.project_id = %s AND i.external_id = ANY(%s::text[])
         """,
-        [list(items), after_content, organisation.pk],
-    )
-    check_room(organisation, used)
+        [project.pk, list(ids)],
+    )[0][0]
+
+
+def charge(organisation: Organisation, growth: int) -> None:
+    """Call it in the transaction that stored the payloads, which its refusal then undoes."""
+    if growth > 0:
+        [(used,)] = fetch(
+            "UPDATE tenancy_organisation SET storage_bytes = storage_bytes + %s "
+            "WHERE id = %s RETURNING storage_bytes",
+            [growth, organisation.pk],
+        )
+        check_room(organisation, used)
 
 
 def check_room(organisation: Organisation, needed: int) -> None:
     if organisation.max_storage_mb is not None and needed > organisation.max_storage_mb * MB:
         raise StorageFull(
-            f"This would take {organisation.name} past its storage limit of {organisation.max_storage_mb:,} MB. "
+            f"{organisation.name} would be over its storage limit of {organisation.max_storage_mb:,} MB. "
             "Delete items or projects, or ask the operator to raise the limit."
         )
 

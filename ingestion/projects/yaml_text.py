@@ -64,7 +64,9 @@ def read_yaml(source: str | bytes) -> dict[str, Any]:
         cause = str(error).partition("\n")[0]
         raise Refused(f"The project file cannot be read: {cause}. Save it as plain UTF-8 text.") from None
     if not isinstance(root, yaml.MappingNode):
-        raise Refused("The project file should be keys and values, such as `annotation_task_name: My project`.")
+        raise Refused(
+            "The project file should be keys and values, such as `annotation_task_name: My project`."
+        )
     return clean_json(_Builder().value(root, ()))
 
 
@@ -107,7 +109,9 @@ class _Builder:
                         raise _mistake(key, path, "<< takes a mapping, or a list of mappings.")
                     inherited = base | inherited
             elif own.setdefault(name, value) is not value and own[name] != value:
-                raise _mistake(key, (*path, name), f"it is also set on line {lines[name]}; keep one of the two.")
+                raise _mistake(
+                    key, (*path, name), f"it is also set on line {lines[name]}; keep one of the two."
+                )
             lines.setdefault(name, key.start_mark.line + 1)
         return inherited | own
 

@@ -5,9 +5,9 @@ import re
 import tempfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import BinaryIO, cast
 
 from ingestion.limits import MAX_FILE_BYTES, MB, megabytes
@@ -39,6 +39,15 @@ _UNREADABLE = {
     b"version https://git-lfs": "a Git LFS pointer, not the data",
 }
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[BinaryIO]:
+    try:
+        with path.open("rb") as source:
+            yield source
+    except OSError as error:
+        raise Refused(f"{path} cannot be read: {error.strerror or error}.") from None
 
 
 def read_file(source: BinaryIO, name: str, options: ReadOptions) -> Iterator[Row]:

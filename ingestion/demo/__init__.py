@@ -1,0 +1,1 @@
+"""A simulated project that gives every page something to show."""

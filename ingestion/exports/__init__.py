@@ -1,0 +1,1 @@
+"""Results out: items with their labels, gold and verdicts, streamed."""

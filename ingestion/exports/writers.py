@@ -1,0 +1,97 @@
+"""Each format writes batches of rows as they come, and holds none of them afterwards."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
+from functools import partial
+from typing import Any, NamedTuple
+
+import msgspec
+
+from ingestion.exports.layouts import Column, Kind
+from ingestion.exports.records import Record
+
+Batches = Iterable[list[Record]]
+
+_encoder = msgspec.json.Encoder()
+# What a spreadsheet would run, in the full-width forms too.
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+
+
+def _json_lines(batches: Batches, columns: list[Column]) -> Iterator[bytes]:
+    return map(_encoder.encode_lines, batches)
+
+
+def _scalar(value: Any) -> Any:
+    return _encoder.encode(value).decode() if isinstance(value, dict | list | msgspec.Raw) else value
+
+
+def _cell(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, str):
+        return f"'{value}" if _FORMULA.match(value) else value
+    return value.isoformat() if isinstance(value, datetime) else _encoder.encode(value).decode()
+
+
+def _delimited(
+    batches: Batches, columns: list[Column], *, delimiter: str, start: str = ""
+) -> Iterator[bytes]:
+    def written(rows: Iterable[Iterable[Any]]) -> bytes:
+        csv.writer(text := io.StringIO(), delimiter=delimiter).writerows(map(_cell, row) for row in rows)
+        return text.getvalue().encode()
+
+    yield start.encode() + written([[column.name for column in columns]])
+    for batch in batches:
+        yield written((column.value(row) for column in columns) for row in batch)
+
+
+class _Sink(io.RawIOBase):
+    def __init__(self) -> None:
+        self.parts: list[bytes] = []
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self.parts.append(bytes(data))
+        return len(data)
+
+    def drain(self) -> bytes:
+        parts, self.parts = self.parts, []
+        return b"".join(parts)
+
+
+def _parquet(batches: Batches, columns: list[Column]) -> Iterator[bytes]:
+    import pyarrow
+    from pyarrow import parquet
+
+    moment = pyarrow.timestamp("us", "UTC")
+    schema = pyarrow.schema((name, moment if kind is Kind.TIME else kind.value) for name, kind, _ in columns)
+    sink = _Sink()
+    # Statistics would keep two payloads of every row group in memory until the end.
+    with parquet.ParquetWriter(sink, schema, compression="zstd", write_statistics=False) as writer:
+        for batch in batches:
+            values = [[_scalar(column.value(row)) for row in batch] for column in columns]
+            writer.write_batch(pyarrow.record_batch(values, schema=schema))
+            yield sink.drain()
+    yield sink.drain()
+
+
+class Format(NamedTuple):
+    suffix: str
+    content_type: str
+    write: Callable[[Batches, list[Column]], Iterator[bytes]]
+
+
+_CSV = "text/csv; charset=utf-8"
+FORMATS = {
+    "jsonl": Format("jsonl", "application/x-ndjson", _json_lines),
+    "csv": Format("csv", _CSV, partial(_delimited, delimiter=",")),
+    # Excel reads UTF-8 only after a byte-order mark, which scripts do not expect.
+    "excel": Format("csv", _CSV, partial(_delimited, delimiter=",", start="\ufeff")),
+    "tsv": Format("tsv", "text/tab-separated-values; charset=utf-8", partial(_delimited, delimiter="\t")),
+    "parquet": Format("parquet", "application/vnd.apache.parquet", _parquet),
+}

@@ -1,0 +1,1 @@
+"""Data files: what their columns mean, and bringing them in by command or by upload."""

@@ -1,0 +1,1 @@
+from ingestion.imports.models import Upload, UploadBlock  # noqa: F401
