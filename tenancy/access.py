@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from django.db.models import F, FilteredRelation, Q
+from django.db.models import F, OuterRef, Subquery
 from django.db.models.functions import Coalesce
 from django.http import HttpRequest
 from django_scopes import scopes_disabled
@@ -10,7 +10,7 @@ from django_scopes import scopes_disabled
 from tenancy.errors import Conflict, Forbidden, NotFound, NotLoggedIn
 from tenancy.keys import digest_of
 from tenancy.members import member_for_user
-from tenancy.models import Member, Organisation, Project, User
+from tenancy.models import Member, Organisation, Project, ProjectRole, User
 from tenancy.ratelimit import count_request
 from tenancy.roles import PERMISSIONS, Permission, Role
 from tenancy.sql import columns, fetch_models
@@ -124,11 +124,10 @@ def projects_of(user: User) -> list[tuple[Project, str]]:
         )
         if user.is_superuser:
             return [(project, Role.OWNER) for project in projects]
-        mine = (
-            projects.filter(organisation__member__user=user, organisation__member__is_active=True)
-            .annotate(own=FilteredRelation("projectrole", condition=Q(projectrole__member__user=user)))
-            .annotate(role=Coalesce("own__role", "organisation__member__role"))
-        )
+        own = ProjectRole.objects.filter(project=OuterRef("pk"), member__user=user).values("role")
+        mine = projects.filter(
+            organisation__member__user=user, organisation__member__is_active=True
+        ).annotate(role=Coalesce(Subquery(own), "organisation__member__role"))
         return [(project, project.role) for project in mine if project.role]
 
 
