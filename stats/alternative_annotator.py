@@ -4,8 +4,10 @@ Calderon, Reichart and Dror 2025. Each person is left out in turn, and both they
 against the remaining people.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import combinations
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +15,8 @@ from numpy.typing import ArrayLike
 from stats.comparison import benjamini_yekutieli
 from stats.figure import Figure, Floats, Ints, ratio
 from stats.resampling import item_weights, resample
+
+Rater = TypeVar("Rater")
 
 EPSILON = 0.1
 MIN_ITEMS = 30
@@ -42,22 +46,31 @@ class AltTest:
         return None if self.winning_rate is None else self.winning_rate >= 0.5
 
 
-def label_contests(people: Ints, judge: Ints, closeness: Floats) -> list[Contest]:
-    """Contests from (people, items) and (items,) label positions, where negative is no answer.
+def contests(
+    people: Sequence[Rater], judges: Sequence[Rater], closeness: Callable[[Rater, Rater], Floats]
+) -> list[list[Contest]]:
+    """For each judge, a contest with each person.
 
-    `closeness` scores each pair of labels: the identity for accuracy, or minus the squared distance for RMSE.
+    `closeness` scores two raters on every item, and is NaN where either gave no answer.
     """
-    answered = people >= 0
-    shared = (answered.sum(0) >= 2) & (judge >= 0)
-    contests = []
-    for person in range(len(people)):
-        items = np.flatnonzero(answered[person] & shared)
-        others = np.delete(people[:, items], person, axis=0)
-        own, judged = (
-            (closeness[side[items], others] * (others >= 0)).sum(0) for side in (people[person], judge)
-        )
-        contests.append(Contest(items, own, judged))
-    return contests
+    if len(people) < 2:
+        return [[] for _ in judges]
+    own: list[Any] = [0.0] * len(people)
+    shared: list[Any] = [False] * len(people)
+    for pair in combinations(range(len(people)), 2):
+        close = closeness(people[pair[0]], people[pair[1]])
+        for person in pair:
+            own[person] = own[person] + np.nan_to_num(close)
+            shared[person] = shared[person] | ~np.isnan(close)
+
+    def against_each(judge: Rater) -> Iterator[Contest]:
+        close = np.array([closeness(judge, person) for person in people])
+        to_all = np.nansum(close, axis=0)
+        for person, to_person in enumerate(close):
+            items = np.flatnonzero(shared[person] & ~np.isnan(to_person))
+            yield Contest(items, own[person][items], (to_all - to_person)[items])
+
+    return [list(against_each(judge)) for judge in judges]
 
 
 def alt_test(

@@ -1,10 +1,9 @@
-"""Labelled stretches of text: overlap, one-to-one matching, and the vote over a judge's samples."""
+"""Labelled stretches of text: their overlap and one-to-one matching."""
 
-from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,42 +12,6 @@ from stats.confusion import encode
 from stats.figure import Floats, Ints
 
 IOU_THRESHOLD = 0.5
-
-
-class Span(NamedTuple):
-    """Offsets are in code points, and `end` is exclusive."""
-
-    start: int
-    end: int
-    label: str
-
-
-def iou(first: Span, second: Span) -> float:
-    """Characters in both spans over characters in either, whatever their labels."""
-    shared = min(first.end, second.end) - max(first.start, second.start)
-    return shared / (max(first.end, second.end) - min(first.start, second.start)) if shared > 0 else 0.0
-
-
-def cluster_spans(samples: Iterable[Iterable[Span]]) -> list[tuple[Span, int]]:
-    """Each distinct finding among several samples of one text, with the number of samples that hold it.
-
-    The commonest offsets found a cluster. Other spans of that label join it at an IoU of 0.5 or more.
-    """
-    found_in: dict[Span, set[int]] = {}
-    for number, sample in enumerate(samples):
-        for span in sample:
-            found_in.setdefault(span, set()).add(number)
-    clusters: dict[Span, set[int]] = {}
-    for span, _ in Counter({span: len(found_in[span]) for span in sorted(found_in)}).most_common():
-        # A sample that holds both spans means them as two findings.
-        near = [
-            (iou(span, centre), centre)
-            for centre, members in clusters.items()
-            if centre.label == span.label and not found_in[span] <= members
-        ]
-        overlap, centre = max(near, default=(0.0, span))
-        clusters.setdefault(centre if overlap >= IOU_THRESHOLD else span, set()).update(found_in[span])
-    return sorted((span, len(members)) for span, members in clusters.items())
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 from stats.agreement import fleiss_kappa, krippendorff_alpha
-from stats.alternative_annotator import alt_test, label_contests
+from stats.alternative_annotator import alt_test
 from stats.classification import accuracy, average_scores, cohen_kappa, landis_koch
 from stats.confidence import auroc, brier_score, expected_calibration_error, reliability_bins
 from stats.confusion import Confusion
 from stats.resampling import mean
+from tests.stats.contests import label_contests
 
 
 def test_kappa_on_a_single_label_is_undefined_and_earns_no_reading():

@@ -7,7 +7,7 @@ import pytest
 
 from stats import multiselect
 from stats.agreement import fleiss_kappa, krippendorff_alpha, tally
-from stats.alternative_annotator import alt_test, label_contests
+from stats.alternative_annotator import alt_test
 from stats.classification import accuracy, average_scores, cohen_kappa, mean_absolute_error
 from stats.comparison import mcnemar
 from stats.confidence import brier_score, expected_calibration_error
@@ -16,6 +16,7 @@ from stats.proportions import wilson
 from stats.span_agreement import character_scores, span_scores
 from stats.spans import SpanTable, match_spans
 from tests.public_data import expected, needs_public_data, rows
+from tests.stats.contests import label_contests
 
 pytestmark = needs_public_data
 
@@ -166,7 +167,7 @@ def test_many_raters_and_the_alt_test_on_one_error_type():
         return codes_of(marked, "human", [False, True])
 
     crowd = binary([item for item in rows("error_types") if item["split"] == "iaa"])
-    check_panel(crowd, 2, wanted["iaa_split_contradictory"], raters=len(crowd))
+    check_panel(crowd, 2, wanted["iaa_split_contradictory"], raters=28)
     items = [item for item in rows("error_types") if "second" in item["human"]]
     for judge in wanted["judges"]:
         judged = np.array(["contradictory" in item["judges"][judge][0] for item in items], dtype=int)

@@ -1,3 +1,5 @@
+from collections import namedtuple
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -5,7 +7,14 @@ from hypothesis import strategies as st
 from sklearn.metrics import cohen_kappa_score
 
 from stats.span_agreement import character_kappa, character_scores, gamma, mean_iou, span_scores
-from stats.spans import Span, SpanTable, cluster_spans, iou, match_spans
+from stats.spans import SpanTable, match_spans
+
+Span = namedtuple("Span", "start end label")
+
+
+def iou(first, second):
+    one, other = set(range(first.start, first.end)), set(range(second.start, second.end))
+    return len(one & other) / len(one | other)
 
 
 def table(*answers):
@@ -53,17 +62,6 @@ def test_gamma_on_a_worked_example():
 def test_marking_the_same_place_on_every_item_earns_no_gamma():
     first, second = table(*[[(0, 10, "a")]] * 5), table(*[[(0, 12, "a")]] * 5)
     assert gamma(first, second, np.full(5, 100)).value == pytest.approx(0)
-
-
-def test_samples_cluster_around_their_commonest_offsets():
-    samples = [[(0, 10, "a"), (30, 40, "a")], [(0, 10, "a")], [(1, 12, "a")], [(0, 10, "b")], []]
-    found = cluster_spans([[Span(*span) for span in sample] for sample in samples])
-    assert found == [((0, 10, "a"), 3), ((0, 10, "b"), 1), ((30, 40, "a"), 1)]
-
-
-def test_one_sample_keeps_its_overlapping_spans_apart():
-    sample = [Span(0, 10, "a"), Span(0, 12, "a")]
-    assert cluster_spans([sample]) == [(span, 1) for span in sample]
 
 
 span = st.builds(
