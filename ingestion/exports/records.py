@@ -154,7 +154,8 @@ def _add_gold(records: dict[int, Record]) -> None:
 _VERDICTS = """
     SELECT p.item_id, v.scheme, v.judge, v.public_id,
         EXISTS (SELECT FROM judging_currentversion WHERE version_id = v.id),
-        coalesce(p.value::text, 'null'), p.confidence, p.samples::text, p.reasoning, p.content_id, p.created_at
+        coalesce(p.value::text, 'null'), p.confidence, p.samples::text, p.reasoning,
+        p.content_id, p.created_at
     FROM judging_prediction p JOIN judging_promptversion v ON v.id = p.version_id
     WHERE p.item_id = ANY(%s::bigint[]) AND NOT v.private AND v.origin <> 'probe' ORDER BY v.id
 """

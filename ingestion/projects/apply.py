@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import yaml
 from pydantic import Field, field_validator, model_validator
 
 from ingestion.projects.yaml_text import read_yaml
@@ -65,12 +64,3 @@ def apply_project_text(project: Project, text: str, *, actor: Member | None) -> 
         for key in ("data_files", "data_directory")
         if config.get(key)
     ]
-
-
-def project_text(project: Project) -> str:
-    """The settings as a project file."""
-    return (
-        yaml.safe_dump(project.config, sort_keys=False, allow_unicode=True, width=100)
-        if project.config
-        else ""
-    )

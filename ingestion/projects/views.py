@@ -8,7 +8,8 @@ from pydantic import BaseModel
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from ingestion.projects.apply import apply_project_text, project_text
+from ingestion.projects.apply import apply_project_text
+from ingestion.projects.yaml_text import write_yaml
 from tenancy.access import Access
 from tenancy.api import Body, ProjectAPIView
 from tenancy.errors import Conflict, Refused
@@ -22,7 +23,7 @@ def project_file(request: HttpRequest, access: Access) -> HttpResponse:
     project, refusal = access.project, None
     if "download" in request.GET:
         disposition = {"Content-Disposition": f'attachment; filename="{project.slug}.yaml"'}
-        return HttpResponse(project_text(project), "application/yaml; charset=utf-8", headers=disposition)
+        return HttpResponse(write_yaml(project.config), "application/yaml; charset=utf-8", headers=disposition)
     text = clean_text(request.POST.get("text", ""))
     if request.method == "POST":
         try:
@@ -38,7 +39,7 @@ def project_file(request: HttpRequest, access: Access) -> HttpResponse:
             messages.success(request, "Saved.")
             return redirect(project.url("project-file"))
     context = {
-        "text": text if refusal else project_text(project),
+        "text": text if refusal else write_yaml(project.config),
         "refusal": refusal,
         "revision": str(project.config_revision),
     }
@@ -61,11 +62,11 @@ class ProjectFileCall(ProjectAPIView):
     @extend_schema(operation_id="project_file_read", responses=ProjectFileReply)
     def get(self, request: Request) -> Response:
         """The project's settings as YAML. Keys and secrets are not in it."""
-        return Response(ProjectFileReply(text=project_text(self.access.project), warnings=[]))
+        return Response(ProjectFileReply(text=write_yaml(self.access.project.config), warnings=[]))
 
     @extend_schema(operation_id="project_file_replace", request=ProjectFileBody, responses=ProjectFileReply)
     def put(self, request: Request) -> Response:
         """Replace all of the project's settings with a YAML file's. A mistake changes nothing."""
         project = self.access.project
         warnings = apply_project_text(project, self.body(ProjectFileBody).text, actor=self.access.member)
-        return Response(ProjectFileReply(text=project_text(project), warnings=warnings))
+        return Response(ProjectFileReply(text=write_yaml(project.config), warnings=warnings))

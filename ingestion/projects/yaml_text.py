@@ -21,7 +21,7 @@ _SCALARS: dict[str, tuple[str, Callable[[str], Any]]] = {
     "null": (r"~|null|Null|NULL|", lambda text: None),
     "bool": (r"true|True|TRUE|false|False|FALSE", lambda text: text.lower() == "true"),
     "int": (r"-?(0|[1-9][0-9]{0,99}|[1-9][0-9]{0,2}(_[0-9]{3}){1,9})", int),
-    "float": (r"-?((0|[1-9][0-9]{0,99})(\.[0-9]+)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?", float),
+    "float": (r"-?((0|[1-9][0-9]{0,99})(\.[0-9]+)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?", float),
 }
 _TOO_DEEP = f"The project file is nested more than {MAX_DEPTH} levels deep, or an alias contains itself."
 _HINTS = {
@@ -45,8 +45,24 @@ class _Composer(yaml.BaseLoader):
         return node
 
 
+class _Dumper(yaml.SafeDumper):
+    """Quotes any text that this module or another YAML reader would take for something else."""
+
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        return self.represent_scalar(_TAG + "str", data, style="|" if "\n" in data else None)
+
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, False)
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
 for _name, (_pattern, _) in _SCALARS.items():
-    _Composer.add_implicit_resolver(_TAG + _name, re.compile(rf"(?:{_pattern})\Z"), None)
+    for _resolver in (_Composer, _Dumper):
+        _resolver.add_implicit_resolver(_TAG + _name, re.compile(rf"(?:{_pattern})\Z"), None)
+
+
+def write_yaml(config: dict[str, Any]) -> str:
+    return yaml.dump(config, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100) if config else ""
 
 
 def read_yaml(source: str | bytes) -> dict[str, Any]:
