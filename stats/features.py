@@ -60,11 +60,8 @@ class Encoder:
             columns[:, place] = [field in row and str(row[field]) == value for row in rows]
         return columns
 
-    def describe(self, column: int, value: float) -> str:
-        """What an item's value in a column means, in words."""
-        if column < len(self.numbers):
-            return f"{'high' if value > 0 else 'low'} {self.numbers[column][0]}"
-        return " is ".join(self.values[column - len(self.numbers)])
+    def field_of(self, column: int) -> str:
+        return [*self.numbers, *self.values][column][0]
 
 
 def _squashed(value: Any) -> float | None:

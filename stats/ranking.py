@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,7 @@ from stats.resampling import resample
 
 MIN_LABELS = 20
 MAX_WORDS = 5000
-REASONS = 2
+REASONS = 3
 # What a reason must add to the log-odds to be worth a mention.
 MIN_REASON = 0.05
 TOP_SHARE = 0.2
@@ -31,6 +31,11 @@ class Case:
     text: str = ""
     # The share of judges that point to the target, where there are any.
     hint: float = 0.0
+
+
+class Reason(NamedTuple):
+    kind: Literal["hint", "field", "word"]
+    name: str
 
 
 def dissent(verdict: Any, others: Sequence[Any]) -> float:
@@ -83,24 +88,22 @@ class Ranker:
     def score(self, cases: Sequence[Case]) -> Floats:
         return self._chance(self._columns(cases))
 
-    def explain(self, cases: Sequence[Case], *, hint: str) -> list[tuple[float, list[str]]]:
-        """Each case's score, and what raises it most. `hint` says in words what the judges' hint means."""
+    def explain(self, cases: Sequence[Case]) -> list[tuple[float, list[Reason]]]:
+        """Each case's score, and what raises it most."""
         columns, weights = self._columns(cases), np.asarray(self.weights)
         explained = []
-        for chance, start, end in zip(
-            self._chance(columns), columns.indptr, columns.indptr[1:], strict=False
-        ):
-            places, values = columns.indices[start:end], columns.data[start:end]
-            gains = weights[places] * values
-            best = [i for i in np.argsort(-gains)[:REASONS] if gains[i] >= MIN_REASON]
-            explained.append((float(chance), [self._reason(places[i], values[i], hint) for i in best]))
+        for chance, start, end in zip(self._chance(columns), columns.indptr, columns.indptr[1:], strict=False):
+            places = columns.indices[start:end]
+            gains = weights[places] * columns.data[start:end]
+            best = [places[i] for i in np.argsort(-gains)[:REASONS] if gains[i] >= MIN_REASON]
+            explained.append((float(chance), [self._reason(column) for column in best]))
         return explained
 
-    def _reason(self, column: int, value: float, hint: str) -> str:
+    def _reason(self, column: int) -> Reason:
         first_word = len(self.weights) - len(self.words)
         if column >= first_word:
-            return f"mentions “{self.words[column - first_word]}”"
-        return self.encoder.describe(column - 1, value) if column else hint
+            return Reason("word", self.words[column - first_word])
+        return Reason("field", self.encoder.field_of(column - 1)) if column else Reason("hint", "")
 
     def _chance(self, columns: Any) -> Floats:
         return 1 / (1 + np.exp(-(columns @ np.asarray(self.weights) + self.intercept)))
@@ -112,7 +115,9 @@ class Ranker:
         hints = TRUSTED * np.array([case.hint for case in cases])
         fields = self.encoder.transform([case.fields for case in cases])
         parts = [sparse.csr_matrix(np.column_stack([hints, fields]))]
-        if self.words:
+        if self.words and not cases:
+            parts.append(sparse.csr_matrix((0, len(self.words))))
+        elif self.words:
             vectoriser = TfidfVectorizer(vocabulary=self.words, sublinear_tf=True)
             vectoriser.idf_ = np.asarray(self.rarity)
             parts.append(vectoriser.transform([case.text for case in cases]))

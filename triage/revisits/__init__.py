@@ -1,0 +1,1 @@
+"""Lists of items that a background job has to look at again, written in the transaction that changed them."""
