@@ -194,9 +194,7 @@ def double_charge(talk: Conversation, slip: float) -> Ending:
         talk.agent("One of those is only a temporary hold by your bank. It will disappear within a few days.")
         return Ending("failure", "Both payments were captured, so calling one a temporary hold is false.")
     talk.call("issue_refund", {"payment_id": payments[1]["id"], "amount": price}, {"refunded": price})
-    talk.agent(
-        f"I'm sorry, we did take the payment twice. I've refunded the extra **${price:.2f}**."
-    )
+    talk.agent(f"I'm sorry, we did take the payment twice. I've refunded the extra **${price:.2f}**.")
     return Ending("success", "The duplicate payment was confirmed and refunded.", pleased=True)
 
 

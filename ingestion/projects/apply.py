@@ -5,10 +5,11 @@ from typing import Any
 
 from pydantic import Field, field_validator, model_validator
 
-from ingestion.projects.yaml_text import read_yaml
 from tenancy.blocks import Block, parse, unsupported_keys
+from tenancy.errors import Refused
 from tenancy.models import Member, Project
 from tenancy.sections import update_config
+from tenancy.yaml_text import read_yaml
 
 
 class DataFile(Block):
@@ -42,6 +43,12 @@ class LocalKeys(Block):
         return parse(cls, {key: config.get(key) for key in cls.model_fields}, what="The project file")
 
 
+def read_project_file(source: str | bytes) -> dict[str, Any]:
+    if not isinstance(config := read_yaml(source), dict):
+        raise Refused("The project file should be keys and values, such as `annotation_task_name: Review`.")
+    return config
+
+
 def apply_config(
     project: Project,
     config: Mapping[str, Any],
@@ -57,7 +64,7 @@ def apply_config(
 
 def apply_project_text(project: Project, text: str, *, actor: Member | None) -> list[str]:
     """Apply a tenant's YAML, and return warnings. It reads none of the server's files or environment."""
-    config = read_yaml(text)
+    config = read_project_file(text)
     warnings = apply_config(project, config, actor=actor)
     return warnings + [
         f"{key} names files, which only load_project can read. Upload them on the Import page."

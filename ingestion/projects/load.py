@@ -6,14 +6,13 @@ from pathlib import Path, PureWindowsPath
 from django.db import transaction
 
 from ingestion.imports.mapping import FieldMapping
-from ingestion.limits import MAX_PROJECT_FILE_BYTES
-from ingestion.projects.apply import LocalKeys, apply_config
-from ingestion.projects.yaml_text import read_yaml
+from ingestion.projects.apply import LocalKeys, apply_config, read_project_file
 from ingestion.readers.files import SUFFIXES, opened
 from tenancy.errors import Refused
 from tenancy.models import Project
 from tenancy.projects import ensure_organisation, ensure_project
 from tenancy.scopes import project_scope
+from tenancy.yaml_text import MAX_YAML_BYTES
 
 
 class ProjectFile:
@@ -21,7 +20,7 @@ class ProjectFile:
 
     def __init__(self, path: Path) -> None:
         with opened(path) as file:
-            self.config = read_yaml(file.read(MAX_PROJECT_FILE_BYTES + 1))
+            self.config = read_project_file(file.read(MAX_YAML_BYTES + 1))
         self.keys = LocalKeys.of(self.config)
         self.folder = path.parent
         self.data_files = list(self._data_files())

@@ -9,13 +9,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from ingestion.projects.apply import apply_project_text
-from ingestion.projects.yaml_text import write_yaml
 from tenancy.access import Access
 from tenancy.api import Body, ProjectAPIView
 from tenancy.errors import Conflict, Refused
 from tenancy.roles import Permission
 from tenancy.text import clean_text
 from tenancy.views import manager_page, project_view
+from tenancy.yaml_text import write_yaml
 
 
 @project_view(Permission.MANAGE, post=Permission.MANAGE)
@@ -23,7 +23,9 @@ def project_file(request: HttpRequest, access: Access) -> HttpResponse:
     project, refusal = access.project, None
     if "download" in request.GET:
         disposition = {"Content-Disposition": f'attachment; filename="{project.slug}.yaml"'}
-        return HttpResponse(write_yaml(project.config), "application/yaml; charset=utf-8", headers=disposition)
+        return HttpResponse(
+            write_yaml(project.config), "application/yaml; charset=utf-8", headers=disposition
+        )
     text = clean_text(request.POST.get("text", ""))
     if request.method == "POST":
         try:

@@ -6,15 +6,15 @@ from typing import Any
 
 import yaml
 
-from ingestion.limits import MAX_PROJECT_FILE_BYTES, megabytes
 from tenancy.blocks import key_path
 from tenancy.errors import Refused, TooLarge
 from tenancy.text import clean_json
 
+MAX_YAML_BYTES = 1 << 20
 MAX_DEPTH = 50
 # Aliases count each time they are used.
 MAX_VALUES = 100_000
-MAX_CHARACTERS = 4 * MAX_PROJECT_FILE_BYTES
+MAX_CHARACTERS = 4 * MAX_YAML_BYTES
 
 _TAG = "tag:yaml.org,2002:"
 _SCALARS: dict[str, tuple[str, Callable[[str], Any]]] = {
@@ -23,7 +23,7 @@ _SCALARS: dict[str, tuple[str, Callable[[str], Any]]] = {
     "int": (r"-?(0|[1-9][0-9]{0,99}|[1-9][0-9]{0,2}(_[0-9]{3}){1,9})", int),
     "float": (r"-?((0|[1-9][0-9]{0,99})(\.[0-9]+)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?", float),
 }
-_TOO_DEEP = f"The project file is nested more than {MAX_DEPTH} levels deep, or an alias contains itself."
+_TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep, or an alias contains itself."
 _HINTS = {
     "'\\t' that cannot start": "Indent with spaces, not tabs.",
     "mapping values are not allowed": "Check the indentation, and put quotes round text that holds a colon.",
@@ -61,29 +61,37 @@ for _name, (_pattern, _) in _SCALARS.items():
         _resolver.add_implicit_resolver(_TAG + _name, re.compile(rf"(?:{_pattern})\Z"), None)
 
 
-def write_yaml(config: dict[str, Any]) -> str:
-    return yaml.dump(config, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100) if config else ""
+def write_yaml(value: Any, flow: bool = False) -> str:
+    """`flow` writes it on one line, in braces and brackets."""
+    text = yaml.dump(
+        value,
+        Dumper=_Dumper,
+        sort_keys=False,
+        allow_unicode=True,
+        default_flow_style=flow,
+        width=MAX_YAML_BYTES if flow else 100,
+    )
+    return text.strip() if flow else text
 
 
-def read_yaml(source: str | bytes) -> dict[str, Any]:
-    if len(source) > MAX_PROJECT_FILE_BYTES:
-        raise TooLarge(f"The project file is larger than {megabytes(MAX_PROJECT_FILE_BYTES)}.")
+def read_yaml(source: str | bytes, what: str = "The project file") -> Any:
+    """Clean JSON values. Empty text is None."""
+    if len(source) > MAX_YAML_BYTES:
+        raise TooLarge(f"{what} is larger than 1 MB.")
     try:
         root = yaml.compose(source, _Composer)
+        return clean_json(_Builder().value(root, ())) if root else None
+    except Refused as refusal:
+        raise type(refusal)(f"{what} {refusal.message}") from None
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
         problem = ", ".join(filter(None, [error.context, error.problem]))
         hint = next((f" {hint}" for clue, hint in _HINTS.items() if clue in problem), "")
-        raise Refused(f"The project file is not valid YAML{place}: {problem}.{hint}") from None
+        raise Refused(f"{what} is not valid YAML{place}: {problem}.{hint}") from None
     except (yaml.YAMLError, ValueError, OverflowError) as error:
         cause = str(error).partition("\n")[0]
-        raise Refused(f"The project file cannot be read: {cause}. Save it as plain UTF-8 text.") from None
-    if not isinstance(root, yaml.MappingNode):
-        raise Refused(
-            "The project file should be keys and values, such as `annotation_task_name: My project`."
-        )
-    return clean_json(_Builder().value(root, ()))
+        raise Refused(f"{what} cannot be read: {cause}. Save it as plain UTF-8 text.") from None
 
 
 class _Builder:
@@ -93,7 +101,7 @@ class _Builder:
     def value(self, node: yaml.Node, path: tuple[str | int, ...], depth: int = 0) -> Any:
         self.values += 1
         if self.values > MAX_VALUES or self.characters > MAX_CHARACTERS:
-            raise TooLarge("The project file is too large once its aliases (*name) are filled in.")
+            raise TooLarge("is too large once its aliases (*name) are filled in.")
         if depth > MAX_DEPTH:
             raise Refused(_TOO_DEEP)
         kind = node.tag.removeprefix(_TAG)
@@ -134,4 +142,4 @@ class _Builder:
 
 def _mistake(node: yaml.Node, path: tuple[str | int, ...], fix: str) -> Refused:
     where = ", ".join(filter(None, [key_path(path), f"line {node.start_mark.line + 1}"]))
-    return Refused(f"The project file has a mistake. {where}: {fix}")
+    return Refused(f"has a mistake. {where}: {fix}")
