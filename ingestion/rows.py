@@ -43,13 +43,17 @@ class Row:
         return cls(number, value, repairs, size=len(raw))
 
 
+def is_full(rows: int, size: int) -> bool:
+    return rows >= BATCH_ROWS or size >= BATCH_BYTES
+
+
 def batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
     """As many rows at a time as are worth one transaction, and no more than fit in a little memory."""
     batch, size = [], 0
     for row in rows:
         batch.append(row)
         size += row.size
-        if len(batch) >= BATCH_ROWS or size >= BATCH_BYTES:
+        if is_full(len(batch), size):
             yield batch
             batch, size = [], 0
     if batch:

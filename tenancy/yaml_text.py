@@ -24,6 +24,8 @@ _SCALARS: dict[str, tuple[str, Callable[[str], Any]]] = {
     "float": (r"-?((0|[1-9][0-9]{0,99})(\.[0-9]+)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?", float),
 }
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep, or an alias contains itself."
+# What a web page or a chat leaves in text that is copied from it.
+_PASTED = re.compile(r"^(?P<fence>```)|(^ *-?|:)\xa0", re.MULTILINE)
 _HINTS = {
     "'\\t' that cannot start": "Indent with spaces, not tabs.",
     "mapping values are not allowed": "Check the indentation, and put quotes round text that holds a colon.",
@@ -88,6 +90,8 @@ def read_yaml(source: str | bytes, what: str = "The project file") -> Any:
         place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
         problem = ", ".join(filter(None, [error.context, error.problem]))
         hint = next((f" {hint}" for clue, hint in _HINTS.items() if clue in problem), "")
+        if mark and (paste := _PASTED.search(mark.buffer or "")):
+            hint = " Remove the ``` lines." if paste["fence"] else " Replace its no-break spaces with spaces."
         raise Refused(f"{what} is not valid YAML{place}: {problem}.{hint}") from None
     except (yaml.YAMLError, ValueError, OverflowError) as error:
         cause = str(error).partition("\n")[0]

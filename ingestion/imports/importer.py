@@ -14,9 +14,10 @@ from ingestion.imports.mapping import FieldMapping
 from ingestion.labels import take_labels
 from ingestion.readers.files import opened, read_file
 from ingestion.report import Report
-from ingestion.rows import Row, batches, content_id, id_of
+from ingestion.rows import Row, batches, content_id, id_of, is_full
 from ingestion.verdicts import take_verdicts
 from tenancy.activity import log_activity
+from tenancy.blocks import did_you_mean
 from tenancy.errors import Refused
 from tenancy.models import Member, Project
 
@@ -82,6 +83,8 @@ class Importer:
     @transaction.atomic
     def take(self, batch: list[Row]) -> None:
         report = self.report
+        if not report.rows:
+            self._check_columns(batch)
         report.rows += len(batch)
         items, labels, verdicts = [], [], []
         for name, row in identified(batch, self._name, report.items):
@@ -101,6 +104,16 @@ class Importer:
         admit_rows(self.project, items, report.items, self._merge if self.moved else None)
         take_labels(self.project, labels, report.labels)
         take_verdicts(self.project, verdicts, report.verdicts)
+
+    def _check_columns(self, first: list[Row]) -> None:
+        """A misspelt column would leave its answers in the items. In JSON a rare key may yet come later."""
+        named = [*self.moved, *self.mapping.rename, *self.mapping.drop]
+        others = list({key for row in first for key in row.data}.difference(named))
+        for column in named if others else ():
+            if not any(column in row.data or _steps(row.data, column) for row in first):
+                hint = did_you_mean(column, others[:1000])
+                if hint or not is_full(len(first), sum(row.size for row in first)):
+                    raise Refused(f"The file has no column {column!r}.{hint}")
 
     def _name(self, data: dict[str, Any]) -> str:
         if self.mapping.make_ids:

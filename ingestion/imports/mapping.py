@@ -1,7 +1,7 @@
 """What a file's columns stand for. A column that is not mentioned stays in the item as it is."""
 
 from collections.abc import Iterator
-from typing import Self
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
@@ -80,6 +80,7 @@ class FieldMapping(Body):
         task = TaskSettings.of(project)
         shown = set(shown_fields(task))
         prose = {self.annotator_column, *(verdict.reasoning_column for verdict in self.verdicts)} - {""}
+        read_by_rules = {*SIGNAL_FIELDS, *_fields_in(project.config.get("triage"))}
         return ReadOptions(
             encoding=self.encoding,
             sheet=self.sheet,
@@ -87,8 +88,16 @@ class FieldMapping(Body):
             text_fields=frozenset(
                 shown | prose | {column for column, field in self.rename.items() if field in shown}
             ),
-            known_fields=frozenset({*SIGNAL_FIELDS, *self.rename, *self.drop, *self.answer_columns()}),
+            known_fields=frozenset({*read_by_rules, *self.rename, *self.drop, *self.answer_columns()}),
         )
+
+
+def _fields_in(block: Any) -> Iterator[str]:
+    for key, child in block.items() if isinstance(block, dict) else enumerate(block or ()):
+        if isinstance(child, dict | list):
+            yield from _fields_in(child)
+        elif key in ("field", "signal_field") and isinstance(child, str):
+            yield child
 
 
 def shown_fields(task: TaskSettings) -> list[str]:

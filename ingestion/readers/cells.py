@@ -37,6 +37,7 @@ _NO_VALUE = frozenset({"na", "n/a", "#n/a", "null", "none", "-", *_NOT_FINITE})
 _BOOLEANS = {"true": True, "false": False}
 _LIST_OF_OBJECTS = re.compile(r"\s*\[\s*\{")
 _LONGEST_NUMBER = 100
+_FULL_WIDTH = str.maketrans("０１２３４５６７８９．，＋－", "0123456789.,+-")
 
 
 def converters(
@@ -66,8 +67,12 @@ def _most(cells: Sequence[str], fits: Callable[[str], Any]) -> bool:
     return bool(given) and 2 * sum(1 for cell in given if fits(cell)) >= len(given)
 
 
+def _narrow(text: str) -> str:
+    return (text if text.isascii() else text.translate(_FULL_WIDTH)).strip()
+
+
 def _marks_that_fit(cell: str) -> set[str]:
-    cell = cell.strip()
+    cell = _narrow(cell)
     return {
         mark for mark, number in _NUMBER.items() if len(cell) < _LONGEST_NUMBER and number.fullmatch(cell)
     }
@@ -106,7 +111,7 @@ def _number_converter(name: str, cells: Sequence[str], proven: set[str], delimit
 
 
 def _number(text: str, notes: list[str], *, mark: str, doubt: str, drop_zeros: bool) -> Any:
-    cell = text.strip()
+    cell = _narrow(text)
     if len(cell) >= _LONGEST_NUMBER:
         return text
     match = _NUMBER[mark or "."].fullmatch(cell)

@@ -13,7 +13,8 @@ from tenancy.errors import Refused
 from tenancy.text import TOO_DEEP
 
 _BLOCK = 1 << 20
-_BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
+# Space, commas, comments and a Markdown fence.
+_BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff]++|(?:```|//|#)[^\n]*+\n|```\Z)*+")
 # Used only to find where a value ends, so it need not convert numbers.
 _value_at = json.JSONDecoder(strict=False, parse_int=len, parse_float=len).raw_decode
 
@@ -69,7 +70,7 @@ def _lines(text: TextIO, head: str) -> Iterator[Row]:
             line = text.readline(MAX_ROW_BYTES + 1)
 
     for number, line in enumerate(lines(), 1):
-        if source := line.strip().removesuffix(","):
+        if (source := line.strip().removesuffix(",")) and not source.startswith(("```", "//", "#")):
             yield _row(number, source)
 
 

@@ -24,9 +24,10 @@ class ReadOptions:
 
     def respell(self, names: Iterable[str]) -> list[str]:
         names = list(names)
-        unused = {self.id_key, *self.text_fields, *self.known_fields}.difference(names)
+        wanted = {self.id_key, *self.text_fields, *self.known_fields}
+        unused = wanted.difference(names)
         spellings = {fold(name): name for name in sorted(unused)}
-        return [spellings.pop(fold(name), name) for name in names]
+        return [name if name in wanted else spellings.pop(fold(name), name) for name in names]
 
 
 def fold(name: str) -> str:

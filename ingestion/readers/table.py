@@ -1,7 +1,8 @@
 """What CSV and spreadsheets share: finding the header, naming the columns, and making rows of cells."""
 
+import re
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from statistics import median_low
 from typing import Any
 
@@ -19,6 +20,7 @@ Record = tuple[int, Sequence[Any] | str]
 HEADER_WITHIN = 30
 _SAMPLE_ROWS = 1000
 _SAMPLE_SIZE = 4 * MB
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 
 
 def table_rows(records: Iterator[Record], options: ReadOptions, delimiter: str = "") -> Iterator[Row]:
@@ -45,10 +47,14 @@ def table_rows(records: Iterator[Record], options: ReadOptions, delimiter: str =
     }
     convert = converters(columns, text_fields=options.text_fields, id_key=options.id_key, delimiter=delimiter)
     unnamed = [name for name, heading in zip(names, header, strict=True) if not _filled(heading)]
-    for number, cells in chain(sample, records):
+    for (number, cells), following in pairwise(chain(sample, records, [(0, "")])):
         if isinstance(cells, str):
             yield Row.bad(number, cells)
-        elif number > header_number:
+        elif number <= header_number or _is_fence(cells):
+            continue
+        elif names[0] == options.id_key and (remark := _remark(cells, len(names), last=not following[0])):
+            yield Row.bad(number, remark)
+        else:
             row = _row(number, cells, names, convert)
             for name in unnamed:
                 if row.data.get(name) is None:
@@ -56,6 +62,20 @@ def table_rows(records: Iterator[Record], options: ReadOptions, delimiter: str =
             if notes and not row.problem:
                 row.repairs, notes = (*notes, *row.repairs), []
             yield row
+
+
+def _is_fence(cells: Sequence[Any]) -> bool:
+    return cells[0] == "```" and not _holds_values(cells[1:])
+
+
+def _remark(cells: Sequence[Any], width: int, *, last: bool) -> str:
+    """Why a row that has words where its id should be is not an item."""
+    if type(first := cells[0]) is str:
+        if last and _TOTAL.fullmatch(first.strip()):
+            return f"It looks like the table's total, so it was left out. If {first!r} is an id, move it up."
+        if width > 2 and first.strip().count(" ") > 1 and not _holds_values(cells[1:]):
+            return "It has only words in its first cell, so it was taken for a note and left out."
+    return ""
 
 
 def names_id(cells: Sequence[Any], id_key: str) -> bool:

@@ -73,6 +73,10 @@ FORMS = {
     "title.csv": "Traces of week 1,,,,\r\n\r\n" + as_csv() + ",,,,\r\n\r\n",
     "capitals.csv": as_csv([["ID", "Text ", " SCORE", "calls", "ok"], *TABLE[1:]]).replace("True", "TRUE"),
     "spare columns.csv": as_csv([["", *cells, ""] for cells in TABLE]),
+    "fenced.csv": f"```csv\n{as_csv()}```\n",
+    "fenced.json": f"```json\n// Week 1\n{json.dumps(CLEAN, indent=2)}\n```",
+    "fenced.jsonl": f"```\n# Week 1\n{JSON_LINES}```\n",
+    "full width.csv": as_csv().replace("0.25", "０．２５"),
     "book.xlsx": as_xlsx(TABLE),
     "cover sheet.xlsx": as_xlsx([["About this file"]], [["Week 1"], [], *TABLE]),
     "data.parquet": as_parquet(pyarrow.Table.from_pylist(CLEAN)),
@@ -137,6 +141,13 @@ def test_a_bad_row_names_its_cause_and_spoils_no_other(content, cause):
     first, bad, last = rows(content)
     assert (first.data["id"], bad.number, last.data["id"]) == ("a", 3, "c")
     assert cause in bad.problem
+
+
+@pytest.mark.parametrize(("footer", "cause"), [("Total,,5", "total"), ("Exported on 4 May,,", "a note")])
+def test_a_footer_is_not_an_item(footer, cause):
+    item, remark = rows(f"id,text,n\na,one,5\n{footer}\n")
+    assert (item.data["id"], remark.data) == ("a", {})
+    assert cause in remark.problem
 
 
 def test_a_named_encoding_is_used():
