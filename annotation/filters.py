@@ -10,6 +10,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from annotation import extensions
 from annotation.extensions import ItemFilter
 from annotation.models import OPEN, Assignment, Content, Gold, Item, Label
+from annotation.schemes import Scheme
 from annotation.settings import TaskSettings
 from tenancy.access import Access
 from tenancy.errors import Refused
@@ -83,7 +84,7 @@ def _in_state(access: Access, items: Items, state: str) -> Items:
     return items.filter(conditions[state])
 
 
-def _label_choices(project: Project) -> list[tuple[str, str]]:
+def label_choices(project: Project) -> list[tuple[str, str]]:
     schemes = TaskSettings.of(project).annotation_schemes
     return [
         (f"{scheme.name}:{value}", f"{scheme.name}: {value}" if len(schemes) > 1 else str(value))
@@ -92,13 +93,17 @@ def _label_choices(project: Project) -> list[tuple[str, str]]:
     ]
 
 
-def _with_gold(access: Access, items: Items, value: str) -> Items:
-    """`scheme:label`, or the label alone in a project with one scheme."""
-    schemes = TaskSettings.of(access.project).annotation_schemes
+def scheme_and_label(project: Project, value: str, param: str) -> tuple[Scheme, str]:
+    """From `scheme:label`, or the label alone in a project with one scheme."""
+    schemes = TaskSettings.of(project).annotation_schemes
     named = [(s, value[len(s.name) + 1 :]) for s in schemes if value.startswith(f"{s.name}:")]
     if not named and len(schemes) != 1:
-        raise Refused("label should be written scheme:label.")
-    scheme, label = named[0] if named else (schemes[0], value)
+        raise Refused(f"{param} should be written scheme:label.")
+    return named[0] if named else (schemes[0], value)
+
+
+def _with_gold(access: Access, items: Items, value: str) -> Items:
+    scheme, label = scheme_and_label(access.project, value, "label")
     if scheme.categories:
         return items.filter(_has_gold(scheme=scheme.name, value=scheme.clean(label)))
     member = {"label": label} if scheme.marks_text else label
@@ -156,7 +161,7 @@ FILTERS = [
     ItemFilter("q", "Search", _search),
     ItemFilter("text", "Anywhere in the trace", _search_payloads),
     ItemFilter("state", "State", _in_state, lambda project: list(STATES.items())),
-    ItemFilter("label", "Label", _with_gold, _label_choices),
+    ItemFilter("label", "Label", _with_gold, label_choices),
     ItemFilter("annotator", "Annotator", _by_annotator),
     ItemFilter("signal", "Signal", _with_signal),
     ItemFilter(

@@ -142,6 +142,7 @@ class Assignment(ProjectOwned):
 class Label(ProjectOwned):
     """One revision of a person's answers on an item. A trigger lets only `is_current` change."""
 
+    project = models.ForeignKey(Project, models.CASCADE, db_index=False)
     item = models.ForeignKey(Item, models.CASCADE, related_name="labels")
     content = models.ForeignKey(Content, models.RESTRICT, related_name="+")
     annotator = models.ForeignKey(Member, models.RESTRICT, related_name="labels")
@@ -160,6 +161,9 @@ class Label(ProjectOwned):
     )
     is_current = models.BooleanField(default=True)
     created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [models.Index(fields=["project", "id"], name="label_newest")]
 
     def __str__(self) -> str:
         return f"Label #{self.pk}"

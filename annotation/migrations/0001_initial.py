@@ -348,12 +348,11 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "project",
-                    models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to="tenancy.project"),
+                    models.ForeignKey(
+                        db_index=False, on_delete=django.db.models.deletion.CASCADE, to="tenancy.project"
+                    ),
                 ),
             ],
-            options={
-                "abstract": False,
-            },
         ),
         migrations.AddIndex(
             model_name="item",
@@ -424,5 +423,9 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(
                 condition=models.Q(("state", "held")), fields=("project", "member"), name="one_lease_each"
             ),
+        ),
+        migrations.AddIndex(
+            model_name="label",
+            index=models.Index(fields=["project", "id"], name="label_newest"),
         ),
     ]
