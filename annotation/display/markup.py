@@ -6,6 +6,8 @@ import re
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
+import msgspec
+
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
@@ -13,7 +15,12 @@ _MARKDOWN = re.compile(r"[*`|]|\]\(|~~|^ {0,3}(?:#{1,6} |[-+>] |\d{1,3}[.)] |---
 _STRUCTURED = re.compile(r"\s*[\[{]")
 # Browsers skip the layout of chunks that are off screen, which keeps megabytes quick to open.
 _CHUNK = 8_000
+_DEEPEST = 30
+_MOST_INDENTATION = 60_000_000
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _OPEN_DEPTH = 5
+_OPEN_MEMBERS = 30
+_DASH = '<b class="tv-dash"></b>'
 _ONE_LINE = 70
 _MOST_ON_ONE_LINE = 12
 _CACHED_LENGTH = 20_000
@@ -27,15 +34,15 @@ class _Object(list[tuple[str, Any]]):
     """An object's members, repeated keys included."""
 
 
-def escape(text: str) -> str:
+def escape(text: str, *, quote: bool = True) -> str:
     # An HTML parser folds a literal CR into LF, which would shift the offsets of spans.
-    return html.escape(text).replace("\r", "&#13;")
+    return html.escape(text, quote).replace("\r", "&#13;")
 
 
 def verbatim(text: str) -> str:
     """Markup whose text content is exactly `text`."""
     if len(text) <= _CHUNK:
-        return escape(text)
+        return escape(text, quote=False)
     chunks, start = [], 0
     while start < len(text):
         limit = start + _CHUNK
@@ -48,7 +55,7 @@ def verbatim(text: str) -> str:
                 or limit
             )
         )
-        chunks.append(f'<span class="tv-chunk">{escape(text[start:end])}</span>')
+        chunks.append(f'<span class="tv-chunk">{escape(text[start:end], quote=False)}</span>')
         start = end
     return "".join(chunks)
 
@@ -95,6 +102,27 @@ def _parser() -> "MarkdownIt":
     return parser
 
 
+def indented_json(text: str) -> str | None:
+    """None when the text is not JSON, or is nested so deeply that its indentation would dwarf it."""
+    if len(text) * _depth(text) > _MOST_INDENTATION:
+        return None
+    try:
+        return msgspec.json.format(text)
+    except (msgspec.DecodeError, RecursionError):
+        return None
+
+
+def _depth(text: str) -> int:
+    unescaped = text.encode().replace(b"\\\\", b"").replace(b'\\"', b"")
+    outside_strings = unescaped.translate(bytes.maketrans(b"{}", b"[]"), _NOT_STRUCTURE).split(b'"')[::2]
+    brackets = b"".join(outside_strings)
+    for depth in range(_DEEPEST):
+        if not brackets:
+            return depth
+        brackets = brackets.replace(b"[]", b"")
+    return _MOST_INDENTATION
+
+
 def json_tree(text: str) -> str | None:
     """Foldable markup for a JSON object or array, or None when the text is not one."""
     try:
@@ -109,9 +137,16 @@ def json_tree(text: str) -> str | None:
 
 
 def _members(value: list[Any], depth: int) -> str:
-    if isinstance(value, _Object):
-        return "".join(_node(_key(key), child, depth) for key, child in value)
-    return "".join(_node('<b class="tv-dash"></b>', child, depth) for child in value)
+    pairs = (
+        [(_key(key), child) for key, child in value]
+        if isinstance(value, _Object)
+        else [(_DASH, child) for child in value]
+    )
+    shown = "".join(_node(prefix, child, depth) for prefix, child in pairs[:_OPEN_MEMBERS])
+    if rest := pairs[_OPEN_MEMBERS:]:
+        folded = "".join(_node(prefix, child, depth) for prefix, child in rest)
+        return f"{shown}<details><summary><small>{len(rest):,} more</small></summary>{folded}</details>"
+    return shown
 
 
 def _node(prefix: str, value: Any, depth: int) -> str:

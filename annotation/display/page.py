@@ -11,9 +11,12 @@ from annotation.display.settings import DisplayType
 from annotation.display.view import Field, View
 from annotation.traces import Kind, Step
 
-# How many characters of one view are formatted. The rest are shown as they are, so any trace opens quickly.
+# How many characters of one view are formatted. The rest are plain text, so any trace opens quickly.
 _MARKDOWN_BUDGET = 40_000
-_JSON_BUDGET = 200_000
+_JSON_BUDGET = 100_000
+# Browsers lay out a heavier trace only as it is scrolled to. A step costs as much as this many characters.
+_HEAVY_TRACE = 80_000
+_STEP_WEIGHT = 500
 _CHARACTERS_PER_LINE = 90
 _SUMMARY_LINES = 7
 _ANSWER_LINES = 11
@@ -68,19 +71,21 @@ class _Writer:
         numbered = (
             options.show_turn_numbers if field.type is DisplayType.DIALOGUE else options.show_step_numbers
         )
+        heavy = sum(len(step.text) + _STEP_WEIGHT for step in field.steps) > _HEAVY_TRACE
         flags = {
             "tv-panes": field.type is DisplayType.EVAL_TRACE,
             "tv-numbered": numbered,
             "tv-compact": options.compact,
             "tv-linked": options.link_steps,
             "tv-shaded": options.alternating_shading,
+            "tv-heavy": heavy,
         }
         classes = " ".join(name for name, on in flags.items() if on)
         # The task and the answer come first, so they are the first to be formatted.
         ends = self.task(field) + self.answer(field)
         left, middle, _ = options.pane_labels
         return (
-            f'<section class="tv-field tv-trace {classes}" data-display="{field.type}">{ends}'
+            f'<section class="tv-field tv-trace tv-lazy {classes}" data-display="{field.type}">{ends}'
             f'{self.toolbar(field)}<div class="tv-steps"><div class="tv-turn tv-pane-labels">'
             f"{_label(left)}{_label(middle)}</div>{self.turns(field)}</div></section>"
         )
@@ -171,7 +176,7 @@ class _Writer:
             place = f' data-field="{escape(field.key)}"' + (f' data-step="{index}"' if field.is_trace else "")
         direction = "ltr" if style == "tv-json" else "auto"
         text = f'<div class="tv-text {style}" dir="{direction}"{place}>{content}</div>'
-        rows = content.count("<div>") + content.count("<summary>") + step.text.count("\n")
+        rows = content.count("<div>") + content.count("<summary>") + content.count("\n")
         if lines is None or rows + len(step.text) // (_CHARACTERS_PER_LINE // 3) <= lines:
             return text
         # Whether it overflows depends on the window, so the script decides whether the button shows.
@@ -181,10 +186,12 @@ class _Writer:
         text = step.text
         is_code = step.kind in (*_TOOL_STEPS, Kind.ERROR) or field.type is DisplayType.CODE
         if not self.selectable and field.type is not DisplayType.CODE:
-            if markup.looks_structured(text) and len(text) <= self.json_left:
-                self.json_left -= len(text)
-                if (tree := markup.json_tree(text)) is not None:
+            if markup.looks_structured(text):
+                if len(text) <= self.json_left and (tree := markup.json_tree(text)) is not None:
+                    self.json_left -= len(text)
                     return "tv-json", tree
+                if (indented := markup.indented_json(text)) is not None:
+                    return "tv-code", markup.verbatim(indented)
             if (
                 not is_code
                 and field.options.markdown

@@ -4,7 +4,6 @@ import json
 from functools import lru_cache
 from typing import Any
 
-import msgspec
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
@@ -20,6 +19,7 @@ from annotation.review.progress import progress_of
 from annotation.review.sheets import Sheet, next_sheet, sheet_before, sheet_of, work_on
 from annotation.schemes.form import form_values, read_form, render_form
 from annotation.settings import TaskSettings
+from annotation.traces import as_text
 from tenancy.access import Access
 from tenancy.api import MAX_BIGINT, whole_number
 from tenancy.blocks import Block, parse
@@ -65,8 +65,8 @@ def annotate(request: HttpRequest, access: Access) -> HttpResponse:
 def raw_item(request: HttpRequest, access: Access) -> HttpResponse:
     """The displayed fields as text, since a browser that parsed them would round large numbers."""
     content = work_on(access, whole_number(request, "item", 0)).content
-    shown = displayed_data(TaskSettings.of(access.project), content.data)
-    return HttpResponse(msgspec.json.format(msgspec.json.encode(shown)), content_type="application/json")
+    shown = as_text(displayed_data(TaskSettings.of(access.project), content.data))
+    return HttpResponse(markup.indented_json(shown) or shown, content_type="application/json")
 
 
 def _requested(request: HttpRequest, access: Access) -> Sheet | None:

@@ -2,6 +2,7 @@
 import { shortcut } from "./keys.js";
 
 const LAYOUT_KEY = "assay.layout.";
+const SETTLE_MS = 100;
 
 // Reported after layout and only for what is rendered, so a long trace is never measured whole.
 const overflows = new ResizeObserver((entries) => {
@@ -34,6 +35,10 @@ class TraceView extends HTMLElement {
   current = null;
 
   connectedCallback() {
+    // What is off screen waits until after the first paint; in a heavy trace, until it is scrolled to.
+    this.settling = setTimeout(() => {
+      for (const trace of this.querySelectorAll(".tv-lazy:not(.tv-heavy)")) trace.classList.remove("tv-lazy");
+    }, SETTLE_MS);
     this.onclick = ({ target }) => this.clicked(target);
     this.texts = this.querySelectorAll(".tv-clamp > .tv-text");
     for (const text of this.texts) overflows.observe(text);
@@ -44,6 +49,7 @@ class TraceView extends HTMLElement {
   }
 
   disconnectedCallback() {
+    clearTimeout(this.settling);
     for (const text of this.texts) overflows.unobserve(text);
   }
 

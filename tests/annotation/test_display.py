@@ -184,3 +184,12 @@ def test_a_transcript_loses_tool_output_before_the_task_or_the_answer():
     assert len(transcript.text) <= 4000
     assert all(kept in transcript.text for kept in (task, answer, "first", "last"))
     assert f"{transcript.omitted} characters left out" in transcript.text
+
+
+def test_json_too_large_to_fold_is_indented_unless_nested_too_deeply():
+    def drawn(text):
+        return render_view(build_view(AUTOMATIC, {"text": text}))
+
+    assert '\n  {\n    "a": "]]\\""\n  },' in drawn(json.dumps([{"a": ']]"'}] * 20_000))
+    deep = '["]]]",' * 500 + "1," * 100_000 + "1" + "]" * 500
+    assert len(drawn(deep)) < 2 * len(deep)
