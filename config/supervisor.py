@@ -10,6 +10,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.process import BaseProcess
 
+from config.home import home_folder
+
 logger = logging.getLogger(__name__)
 
 RESTART_SECONDS = 1
@@ -40,12 +42,14 @@ def kill_group(process: BaseProcess) -> None:
 class Service:
     def __init__(self, name: str, run: Callable[[], None]) -> None:
         self.name, self._run = name, run
+        self._pid_file = home_folder() / f"{name}.pid"
         self.start()
 
     def start(self) -> None:
         self.process = multiprocessing.get_context("fork").Process(target=self._serve, name=self.name)
         self.process.start()
         self._started = time.monotonic()
+        self._pid_file.write_text(f"{self.process.pid}\n")
 
     def _serve(self) -> None:
         lead_own_group()
@@ -55,10 +59,14 @@ class Service:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         self._run()
 
+    def kill(self) -> None:
+        kill_group(self.process)
+        self._pid_file.unlink(missing_ok=True)
+
     def revive(self) -> None:
         if not self.process.is_alive() and time.monotonic() > self._started + RESTART_SECONDS:
             logger.warning("%s ended with status %s; starting it again", self.name, self.process.exitcode)
-            kill_group(self.process)
+            self.kill()
             self.start()
 
 
@@ -72,4 +80,4 @@ def stop(services: list[Service]) -> None:
             time.sleep(0.02)
     finally:
         for service in services:
-            kill_group(service.process)
+            service.kill()

@@ -80,8 +80,8 @@ class Home:
                     found.append(process)
         return found
 
-    def server(self, pid_file):
-        return psutil.Process(int((self.path / "servers" / pid_file).read_text().split()[0]))
+    def part(self, pid_file):
+        return psutil.Process(int((self.path / pid_file).read_text().split()[0]))
 
 
 def is_healthy(url):

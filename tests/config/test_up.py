@@ -2,7 +2,6 @@ import re
 import signal
 import socket
 
-import psutil
 import pytest
 import requests
 
@@ -34,12 +33,8 @@ def test_up_serves_survives_kills_and_leaves_nothing_behind(home):
     generated = secrets.read_text()
 
     # Each part is started again, and Valkey has lost the marks that worker and beat left before.
-    services = [
-        child for child in psutil.Process(up.pid).children() if "watchdog" not in str(child.cmdline())
-    ]
-    assert len(services) == 3
-    for process in [*services, home.server("valkey.pid"), home.server("postgres/postmaster.pid")]:
-        process.kill()
+    for name in ("web", "worker", "beat", "servers/valkey", "servers/postgres/postmaster"):
+        home.part(f"{name}.pid").kill()
     eventually(lambda: is_healthy(up.url))
 
     for process in home.processes():

@@ -38,6 +38,7 @@ class Command(OperatorCommand):
                 signal.signal(number, signal.default_int_handler)
         with suppress(KeyboardInterrupt), _listen(port) as listener:
             self.say(f"Starting Assay in {settings.ASSAY_HOME}")
+            settings.ASSAY_HOME.mkdir(parents=True, exist_ok=True)
             with settings.EMBEDDED_SERVERS.running():
                 self.prepare_data(demo)
                 self.serve(listener, self.login_hint(demo))
