@@ -20,7 +20,6 @@ from benchmarks.simulated_review import (
     SETS,
     data_set,
     draw_traffic,
-    pick,
     review,
     worst_first,
 )
@@ -121,18 +120,18 @@ def gain(runs: int) -> Iterator[Line]:
 
 
 def random_trial(items: Judged, rng: np.random.Generator) -> Trial:
-    audit, traffic = (pick(items, draw_traffic(items, size, rng)) for size in (500, 2000))
+    audit, traffic = (items.only(draw_traffic(items, size, rng)) for size in (500, 2000))
     return run_trial(audit=audit, others=items[:0], traffic=traffic, labels=2)
 
 
 def worst_first_trial(items: Judged, rng: np.random.Generator) -> Trial:
-    traffic = pick(items, draw_traffic(items, TRAFFIC, rng))
+    traffic = items.only(draw_traffic(items, TRAFFIC, rng))
     done = review(np.zeros(TRAFFIC, dtype=int), worst_first(traffic.votes, rng), 2000, rng)
     audit = done.member_items[equal_sample(done.periods, done.members)[0]]
     others = np.setdiff1d(np.flatnonzero(done.labelled), done.member_items)
     rest = np.setdiff1d(np.arange(2000), audit)
     return run_trial(
-        audit=pick(traffic, audit), others=pick(traffic, others), traffic=pick(traffic, rest), labels=2
+        audit=traffic.only(audit), others=traffic.only(others), traffic=traffic.only(rest), labels=2
     )
 
 

@@ -67,10 +67,6 @@ def data_set(name: str) -> Judged:
     )
 
 
-def pick(items: Judged, rows: Ints) -> Judged:
-    return Judged(items.votes[rows], [items.fields[row] for row in rows], items.gold[rows])
-
-
 def draw_traffic(items: Judged, size: int, rng: np.random.Generator, failures: float | None = None) -> Ints:
     """Rows drawn with replacement, at the data's own failure rate unless another is given."""
     if failures is None:

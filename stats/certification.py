@@ -102,6 +102,10 @@ class Judged:
     def __getitem__(self, rows: slice) -> "Judged":
         return Judged(self.votes[rows], self.fields[rows], self.gold[rows])
 
+    def only(self, rows: Ints) -> "Judged":
+        gold = self.gold[rows] if len(self.gold) else self.gold
+        return Judged(self.votes[rows], [self.fields[row] for row in rows], gold)
+
     def __add__(self, other: "Judged") -> "Judged":
         votes, gold = np.concatenate([self.votes, other.votes]), np.concatenate([self.gold, other.gold])
         return Judged(votes, [*self.fields, *other.fields], gold)

@@ -92,7 +92,9 @@ class Ranker:
         """Each case's score, and what raises it most."""
         columns, weights = self._columns(cases), np.asarray(self.weights)
         explained = []
-        for chance, start, end in zip(self._chance(columns), columns.indptr, columns.indptr[1:], strict=False):
+        for chance, start, end in zip(
+            self._chance(columns), columns.indptr, columns.indptr[1:], strict=False
+        ):
             places = columns.indices[start:end]
             gains = weights[places] * columns.data[start:end]
             best = [places[i] for i in np.argsort(-gains)[:REASONS] if gains[i] >= MIN_REASON]

@@ -36,7 +36,9 @@ def _parameters(model: type[BaseModel]) -> list[OpenApiParameter]:
 class Estimates(ProjectAPIView):
     permissions = {"GET": Permission.READ}
 
-    @extend_schema(summary="Production figures", parameters=_parameters(EstimatesQuery), responses=EstimatesReply)
+    @extend_schema(
+        summary="Production figures", parameters=_parameters(EstimatesQuery), responses=EstimatesReply
+    )
     def get(self, request: Request) -> Response:
         """Per scheme: each label's rate in all traffic, and the judge's kappa and accuracy, with 95% intervals."""
         project, query = self.access.project, read_query(EstimatesQuery, request.GET)

@@ -10,6 +10,7 @@ from annotation.schemes import Scheme
 from annotation.settings import TaskSettings
 from calibration.estimates.figures import estimated_schemes, work_out
 from calibration.estimates.shapes import EstimatesQuery, Traffic
+from calibration.shares import read_share
 from judging.versions import current_version
 from stats.figure import Figure
 from stats.production import labels_for_margin
@@ -30,24 +31,18 @@ class ThresholdCheck(Traffic):
     label: str = Field("", description="The label whose rate is checked.")
     at_least: float | None = Field(None, description="Such as 0.9 or 90%.")
     at_most: float | None = Field(None, description="Such as 0.05 or 5%.")
-    days: int | None = Field(None, ge=1, le=36_500, description="Traces of the last so many days, today included.")
+    days: int | None = Field(
+        None, ge=1, le=36_500, description="Traces of the last so many days, today included."
+    )
     decide_on: Literal["interval", "estimate"] = Field(
-        "interval", description="Whether the whole 95% interval must meet the threshold, or only the estimate."
+        "interval",
+        description="Whether the whole 95% interval must meet the threshold, or only the estimate.",
     )
 
     @field_validator("at_least", "at_most", mode="before")
     @classmethod
     def _as_typed(cls, value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        text = value.strip().replace(",", ".")
-        try:
-            number = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-        except ValueError:
-            number = 2
-        if not -1 <= number <= 1:
-            raise ValueError("should be a share such as 0.9, or a percentage such as 90%.")
-        return number
+        return read_share(value)
 
     @model_validator(mode="after")
     def _asks_one_thing(self) -> Self:
@@ -86,7 +81,9 @@ def check_threshold(project: Project, check: ThresholdCheck) -> CheckResult:
     if figure.value is None or figure.low is None or figure.high is None:
         return answer("inconclusive", f"{name} is not known. {figure.reason or ''}".strip())
     if figures.n_not_covered > MAX_NOT_COVERED * total:
-        return answer("inconclusive", f"The audit has yet to reach {figures.n_not_covered:,} of {total:,} traces.")
+        return answer(
+            "inconclusive", f"The audit has yet to reach {figures.n_not_covered:,} of {total:,} traces."
+        )
 
     kind = "number" if check.metric == "kappa" else "percent"
     threshold = check.at_least if check.at_least is not None else check.at_most or 0.0

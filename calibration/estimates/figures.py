@@ -51,7 +51,9 @@ NOT_JUDGED = "The judge has no verdict on the audit's items yet. Run it on the l
 
 def estimated_schemes(project: Project) -> list[Scheme]:
     """Those whose answers are labels, which can be counted."""
-    return [each for each in TaskSettings.of(project).annotation_schemes if each.options and not each.marks_text]
+    return [
+        each for each in TaskSettings.of(project).annotation_schemes if each.options and not each.marks_text
+    ]
 
 
 def labels_of(scheme: Scheme) -> Sequence[Any]:
@@ -90,14 +92,18 @@ class Estimator:
         labelled = with_verdicts(items.filter(audit_member=True, labelled__gt=0), version, query.by)
         self.known = {
             item: (group, hashable(value) if judged else UNJUDGED)
-            for item, group, judged, value in labelled.values_list("pk", "group", "said__version", "said__value")
+            for item, group, judged, value in labelled.values_list(
+                "pk", "group", "said__version", "said__value"
+            )
         }
         # The first two are no answer: not judged, and abstained.
         self.answers: dict[Hashable, int] = {UNJUDGED: 0, None: 1}
 
         self.labels_in_sample = self._rows_of(self.sample)
         covered = {key for key, inside in zip(audit.keys, self.sample.covered, strict=True) if inside}
-        self.traffic = self._rows([(*each[:3], None, each.size) for each in self.counted if each.period in covered])
+        self.traffic = self._rows(
+            [(*each[:3], None, each.size) for each in self.counted if each.period in covered]
+        )
         self.pairs = self._rows_of(self._judged_sample(audit))
         size = self.traffic.weight.sum()
         self.judged_share = float(self.traffic.weight @ (self.traffic.verdict > 0) / size) if size else 0.0
@@ -117,7 +123,12 @@ class Estimator:
         audit = self.audit
         return self._rows(
             [
-                (audit.keys[audit.members.period[row]], *self._facts(audit.items[row]), audit.gold[row], weight)
+                (
+                    audit.keys[audit.members.period[row]],
+                    *self._facts(audit.items[row]),
+                    audit.gold[row],
+                    weight,
+                )
                 for row, weight in zip(sample.rows, sample.weights, strict=True)
             ]
         )
@@ -182,12 +193,16 @@ class Estimator:
             return cohen_kappa(table), accuracy(table)
         ticks = encode_sets([each if isinstance(each, tuple) else () for each in self.answers], self.labels)
         gold, verdict = ticks[pairs.gold], ticks[pairs.verdict]
-        return set_kappa(gold, verdict, weights=pairs.weight), exact_match(gold, verdict, weights=pairs.weight)
+        return set_kappa(gold, verdict, weights=pairs.weight), exact_match(
+            gold, verdict, weights=pairs.weight
+        )
 
     def slices(self, column: str, names: Sequence[str | None]) -> list[NamedSlice]:
         tables = (self.traffic, self.labels_in_sample, self.pairs)
         return [
-            NamedSlice(name=name, **dict(self.figures(*(rows[getattr(rows, column) == name] for rows in tables))))
+            NamedSlice(
+                name=name, **dict(self.figures(*(rows[getattr(rows, column) == name] for rows in tables)))
+            )
             for name in names
         ]
 
@@ -230,9 +245,13 @@ def work_out(scheme: Scheme, version: PromptVersion | None, query: EstimatesQuer
 
 def _reviewed_rates(scheme: Scheme, items: QuerySet[Item]) -> dict[str, float | None]:
     answered = items.filter(gold__scheme=scheme.name, gold__value__isnull=False)
-    counts = Counter({hashable(value): n for value, n in answered.values_list("gold__value").annotate(Count("pk"))})
+    counts = Counter(
+        {hashable(value): n for value, n in answered.values_list("gold__value").annotate(Count("pk"))}
+    )
     total = counts.total()
     return {
-        str(label): sum(n for value, n in counts.items() if has_label(value, label)) / total if total else None
+        str(label): sum(n for value, n in counts.items() if has_label(value, label)) / total
+        if total
+        else None
         for label in labels_of(scheme)
     }

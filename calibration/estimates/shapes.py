@@ -65,7 +65,9 @@ class SchemeEstimates(SliceFigures):
     n_not_covered: int = Field(description="Traces that the audit has not reached, which the figures omit.")
     non_response: NonResponse
     judge: EstimatedJudge | None
-    reviewed_rates: dict[str, float | None] = Field(description="On reviewed items. These describe the queue.")
+    reviewed_rates: dict[str, float | None] = Field(
+        description="On reviewed items. These describe the queue."
+    )
     tighter: TighterInterval | None
     by_week: list[NamedSlice]
     by_field: list[NamedSlice]

@@ -32,7 +32,9 @@ def estimates_or_job(project: Project, scheme: Scheme, query: EstimatesQuery) ->
     key = _key(scheme, version, query)
     snapshot = EstimateSnapshot.objects.filter(key=key).first()
     if snapshot is None or timezone.now() - snapshot.computed_at > REFRESH_AFTER:
-        job = start_job(project, KIND, {"scheme": scheme.name, "query": query.model_dump(mode="json")}, key=key)
+        job = start_job(
+            project, KIND, {"scheme": scheme.name, "query": query.model_dump(mode="json")}, key=key
+        )
         if snapshot is None:
             return job
     return SchemeEstimates.model_validate_json(snapshot.figures)
@@ -59,7 +61,9 @@ def _refresh(project: Project, scheme: Scheme, query: EstimatesQuery) -> SchemeE
     version = current_version(project, scheme.name)
     figures = work_out(scheme, version, query)
     stored = {"figures": figures.model_dump_json(), "computed_at": figures.computed_at}
-    EstimateSnapshot.objects.update_or_create(project=project, key=_key(scheme, version, query), defaults=stored)
+    EstimateSnapshot.objects.update_or_create(
+        project=project, key=_key(scheme, version, query), defaults=stored
+    )
     EstimateSnapshot.objects.filter(computed_at__lt=timezone.now() - KEPT_FOR).delete()
     return figures
 

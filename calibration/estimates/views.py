@@ -44,7 +44,9 @@ def estimates_page(request: HttpRequest, access: Access) -> HttpResponse:
     if schemes:
         scheme = scheme_to_estimate(project, request.GET.get("scheme") or schemes[0].name)
         try:
-            query = read_query(EstimatesQuery, {key: request.GET.get(key) for key in EstimatesQuery.model_fields})
+            query = read_query(
+                EstimatesQuery, {key: request.GET.get(key) for key in EstimatesQuery.model_fields}
+            )
             context |= _report(access, scheme, query, request.GET.get("label", ""))
             check = urlencode({"scheme": scheme.name, "label": context["label"], "at_least": 0.9, "days": 7})
             url = request.build_absolute_uri(f"{project.url('api-estimates-check')}?{check}")
@@ -104,7 +106,9 @@ def _report(access: Access, scheme: Scheme, query: EstimatesQuery, label: str) -
         "raw_rate": found.raw_rates[label],
         "reviewed_rate": found.reviewed_rates[label],
         "non_response_is_high": found.non_response.share > WORRYING_NON_RESPONSE,
-        "label_rows": [(each, found.rates[each], found.raw_rates[each], found.reviewed_rates[each]) for each in labels],
+        "label_rows": [
+            (each, found.rates[each], found.raw_rates[each], found.reviewed_rates[each]) for each in labels
+        ],
         "label_bars": [_rate_point(each, found, each) for each in labels],
         "weekly_rate": _weekly_rate(weeks, label),
         "weekly_judge": [
@@ -127,7 +131,9 @@ def _rate_point(title: str, figures: NamedSlice | SchemeEstimates, label: str) -
 
 
 def _weekly_rate(weeks: Sequence[tuple[str, NamedSlice]], label: str) -> list[Series]:
-    corrected = [Point.of(title, week.rates[label], note=f"{week.n_audit:,} audit labels") for title, week in weeks]
+    corrected = [
+        Point.of(title, week.rates[label], note=f"{week.n_audit:,} audit labels") for title, week in weeks
+    ]
     raw = [Point(title, week.raw_rates[label]) for title, week in weeks]
     judged = any(point.value is not None for point in raw)
     return [Series("Corrected", corrected), *([Series("Judge, uncorrected", raw)] if judged else [])]

@@ -64,13 +64,19 @@ class Goal:
             said = verdicts.said.get(item, {})
             fields = model_fields(self.task, facets, signals)
             fields |= {_VERDICT + judge: str(value) for judge, value in said.items()}
-            text = view_as_text(build_view(self.task, data[item][1]), MAX_CHARACTERS).text[: 2 * MAX_CHARACTERS]
-            yield Seen(item, Case(fields, text, self._hint(said, verdicts.current)), said.get(verdicts.current or ""))
+            text = view_as_text(build_view(self.task, data[item][1]), MAX_CHARACTERS).text[
+                : 2 * MAX_CHARACTERS
+            ]
+            yield Seen(
+                item, Case(fields, text, self._hint(said, verdicts.current)), said.get(verdicts.current or "")
+            )
 
     def _hint(self, said: dict[str, Any], current: str | None) -> float:
         if self.failures is None:
             verdict = said.get(current or "")
-            return 0.0 if verdict is None else dissent(verdict, [said[name] for name in said if name != current])
+            return (
+                0.0 if verdict is None else dissent(verdict, [said[name] for name in said if name != current])
+            )
         answers = [value for value in said.values() if value is not None]
         return sum(is_failure(value, self.failures) for value in answers) / len(answers) if answers else 0.0
 

@@ -13,7 +13,11 @@ _HOLDS_THE_ANSWER = re.compile(r"label|gold|truth|human|annotat|rater|reviewer|r
 
 
 def model_fields(task: TaskSettings, facets: Mapping[str, Any], signals: Mapping[str, Any]) -> dict[str, Any]:
-    barred = {task.item_properties.id_key, *task.hidden_fields, *(each.name for each in task.annotation_schemes)}
+    barred = {
+        task.item_properties.id_key,
+        *task.hidden_fields,
+        *(each.name for each in task.annotation_schemes),
+    }
     fields = {**facets, **dict(_flattened(signals))}
     return {name: value for name, value in fields.items() if name not in barred and _is_usable(name)}
 

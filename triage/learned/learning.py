@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 
 from annotation.extensions import Change
 from annotation.items import set_signals
@@ -51,7 +51,15 @@ def step(job: Job) -> Outcome:
     if queue:
         goal = Goal(project, queue)
         ranker = _up_to_date_ranker(goal)
-        seen = list(goal.look_at(list(Item.objects.filter(OPEN, pk__in=items).values_list("pk", flat=True))))
+        seen = list(
+            goal.look_at(
+                list(
+                    Item.objects.filter(pk__in=items, wanted__gt=F("labelled"), settled=False).values_list(
+                        "pk", flat=True
+                    )
+                )
+            )
+        )
         for each, (score, reasons) in zip(seen, ranker.explain([each.case for each in seen]), strict=True):
             signals[each.item] = {"learned": {"score": round(score, 3), "badge": goal.badge(score, reasons)}}
     set_signals(project, signals)
@@ -70,7 +78,9 @@ def _up_to_date_ranker(goal: Goal) -> Ranker:
     if stored and not refit_is_due(labelled, stored.labelled):
         return Ranker.from_dict(stored.ranker)
     gold = dict(_training_labels(goal).order_by("-pk").values_list("item_id", "value")[:MAX_TRAINING])
-    known = [(s.case, hit) for s in goal.look_at(list(gold)) if (hit := goal.is_hit(s, gold[s.item])) is not None]
+    known = [
+        (s.case, hit) for s in goal.look_at(list(gold)) if (hit := goal.is_hit(s, gold[s.item])) is not None
+    ]
     ranker = Ranker.fit([case for case, _ in known], [hit for _, hit in known])
     trained_on = 0 if ranker == Ranker.untrained() else len(known)
     fitted = {"ranker": ranker.as_dict(), "labelled": labelled, "trained_on": trained_on}
@@ -87,7 +97,9 @@ def _audit_lift(goal: Goal, ranker: Ranker) -> Figure:
     sample = weighted_sample(audit.periods, audit.members)
     some = np.random.default_rng(0).permutation(len(sample.rows))[:MAX_TESTED]
     tested = {int(audit.items[sample.rows[i]]): (audit.gold[sample.rows[i]], sample.weights[i]) for i in some}
-    known = [(s, hit) for s in goal.look_at(list(tested)) if (hit := goal.is_hit(s, tested[s.item][0])) is not None]
+    known = [
+        (s, hit) for s in goal.look_at(list(tested)) if (hit := goal.is_hit(s, tested[s.item][0])) is not None
+    ]
     return lift(
         ranker.score([seen.case for seen, _ in known]),
         np.array([hit for _, hit in known], dtype=np.int64),

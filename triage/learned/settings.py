@@ -11,7 +11,9 @@ from tenancy.errors import Refused
 from tenancy.models import Project
 from tenancy.sections import ConfigChange, Section
 
-_SOUNDS_BAD = re.compile(r"(fail|error|incorrect|wrong|bad|unsafe|harmful|hallucinat|unsuccessful).*|no|false", re.I)
+_SOUNDS_BAD = re.compile(
+    r"(fail|error|incorrect|wrong|bad|unsafe|harmful|hallucinat|unsuccessful).*|no|false", re.I
+)
 
 
 class LearnedQueue(Block):
@@ -23,7 +25,11 @@ class LearnedQueue(Block):
 
     def scheme_in(self, project: Project) -> Scheme:
         task = TaskSettings.of(project)
-        scheme = task.scheme(self.scheme) if self.scheme else next((s for s in task.annotation_schemes if s.options), None)
+        scheme = (
+            task.scheme(self.scheme)
+            if self.scheme
+            else next((s for s in task.annotation_schemes if s.options), None)
+        )
         if scheme is None or not scheme.options:
             raise Refused("learned_queue needs a scheme with labels.")
         return scheme

@@ -37,8 +37,12 @@ class LearnedQueueBody(Body):
 
 
 class LearnedQueueReply(LearnedQueueBody):
-    trained_on: int = Field(description="Labels that it learnt from. At 0 it follows the judges' verdicts alone.")
-    lift: Figure | None = Field(description="How many times as common the target is in its top fifth, on audit labels.")
+    trained_on: int = Field(
+        description="Labels that it learnt from. At 0 it follows the judges' verdicts alone."
+    )
+    lift: Figure | None = Field(
+        description="How many times as common the target is in its top fifth, on audit labels."
+    )
     fitted_at: datetime | None
 
 
@@ -88,7 +92,9 @@ def learned_queue_page(request: HttpRequest, access: Access) -> HttpResponse:
         except Refused as refusal:
             mistake = str(refusal)
         else:
-            messages.success(request, "The learned queue is on." if sent["enabled"] else "The learned queue is off.")
+            messages.success(
+                request, "The learned queue is on." if sent["enabled"] else "The learned queue is off."
+            )
             return redirect(project.url("learned-queue"))
     queue = describe(project)
     context: dict[str, Any] = {
@@ -99,13 +105,17 @@ def learned_queue_page(request: HttpRequest, access: Access) -> HttpResponse:
         "has_effect": task.strategy is Strategy.PRIORITY,
         "job": Job.objects.filter(kind=KIND, status__in=UNFINISHED).first(),
     }
-    return manager_page(request, "learned/page.html", context, title="Learned queue", status=400 if mistake else 200)
+    return manager_page(
+        request, "learned/page.html", context, title="Learned queue", status=400 if mistake else 200
+    )
 
 
 def _ticked(project: Project, scheme: Scheme) -> list[tuple[str, bool]]:
     queue = LearnedQueueSettings.of(project).learned_queue
     try:
-        failures = (queue if queue and queue.scheme in ("", scheme.name) else LearnedQueue()).failures_in(scheme)
+        failures = (queue if queue and queue.scheme in ("", scheme.name) else LearnedQueue()).failures_in(
+            scheme
+        )
     except Refused:
         failures = set()
     names = [option.name for option in scheme.options]

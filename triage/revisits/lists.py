@@ -37,7 +37,9 @@ def wake(project: Project, kind: str) -> Job:
 
 def next_batch(kind: str, size: int, *, topic: int = 0) -> tuple[list[int], list[int]]:
     """The oldest entries, to be passed to `cross_off` when the work is done, and their items."""
-    rows = list(Revisit.objects.filter(kind=kind, topic=topic).order_by("pk").values_list("pk", "item_id")[:size])
+    rows = list(
+        Revisit.objects.filter(kind=kind, topic=topic).order_by("pk").values_list("pk", "item_id")[:size]
+    )
     return [entry for entry, _ in rows], sorted({item for _, item in rows if item})
 
 

@@ -16,7 +16,9 @@ class Command(ProjectCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         super().add_arguments(parser)
         for name, field in ThresholdCheck.model_fields.items():
-            parser.add_argument(f"--{name.replace('_', '-')}", help=(field.description or "").replace("%", "%%"))
+            parser.add_argument(
+                f"--{name.replace('_', '-')}", help=(field.description or "").replace("%", "%%")
+            )
 
     def handle(self, *args: Any, **options: Any) -> None:
         check = read_query(ThresholdCheck, {name: options[name] for name in ThresholdCheck.model_fields})

@@ -1,0 +1,22 @@
+from annotation import extensions
+from calibration.handoff import asking, machine_labels, notices, tending, views
+from calibration.handoff.settings import HandoffSettings
+from jobs.runner import register_job
+from judging import extensions as judging
+from tenancy.navigation import Entry, Group, entries
+from tenancy.sections import sections
+
+
+def register() -> None:
+    sections.append(HandoffSettings)
+    register_job(tending.KIND, "Updating the hand-off", tending.step)
+    register_job(asking.KIND, "Asking the judges", asking.step)
+    register_job(notices.KIND, "Telling the managers", notices.step)
+    extensions.items_changed.append(tending.items_changed)
+    judging.predictions_stored.append(tending.predictions_stored)
+    judging.current_changed.append(tending.current_changed)
+    extensions.item_filters.append(machine_labels.FILTER)
+    extensions.item_marks.append(machine_labels.marks)
+    extensions.item_panels.append(machine_labels.item_panel)
+    extensions.overview_panels.append(extensions.Panel(30, views.overview_panel))
+    entries.append(Entry(Group.JUDGE, 45, "Hand-off", "verified", "handoff"))
