@@ -56,6 +56,8 @@ class QueueLane:
     order: int
     # An item that the member has not seen (see Item.seen_by), or None. The cap does not apply to it.
     pick: Callable[[Turn], int | None]
+    # How many more it has for a person, for their progress bar. Not asked while a label is being saved.
+    left: Callable[[Access], int] | None = None
 
 
 lanes: list[QueueLane] = []

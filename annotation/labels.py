@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from annotation.display import build_view
 from annotation.extensions import Change
@@ -107,9 +108,8 @@ def checked_seconds(seconds: float | None) -> float | None:
     return seconds if seconds is not None and 0 <= seconds <= MAX_SECONDS else None
 
 
-def own_labels(access: Access, item_id: int) -> Any:
-    labels = Label.objects.filter(item_id=item_id, annotator=access.member, is_current=True)
-    return labels.exclude(lane=Lane.ADJUDICATION)
+def own_labels(access: Access) -> QuerySet[Label]:
+    return Label.objects.filter(annotator=access.member, is_current=True).exclude(lane=Lane.ADJUDICATION)
 
 
 @transaction.atomic
@@ -119,7 +119,7 @@ def revise(
     """Change one's own label. It stays on the content that it was made on. No change stores nothing."""
     project = access.project
     lock_items(project, [item.pk])
-    previous: Label | None = own_labels(access, item.pk).first()
+    previous = own_labels(access).filter(item=item).first()
     if previous is None:
         raise NotFound("You have no label on this item to revise.")
     retired = {scheme.name for scheme in TaskSettings.of(project).retired_schemes}

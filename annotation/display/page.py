@@ -27,7 +27,6 @@ _LONG_TRACE = 4
 _SHOW_ALL = '<button type="button" class="tv-more" data-trace="more" aria-expanded="false">Show all</button>'
 # What the agent was told belongs to neither pane.
 _PROMPTS = (Kind.SYSTEM, Kind.USER)
-_PROMPT = ' class="tv-prompt"'
 _TOOL_STEPS = (Kind.CALL, Kind.RESULT)
 
 
@@ -83,11 +82,9 @@ class _Writer:
         classes = " ".join(name for name, on in flags.items() if on)
         # The task and the answer come first, so they are the first to be formatted.
         ends = self.task(field) + self.answer(field)
-        left, middle, _ = options.pane_labels
         return (
             f'<section class="tv-field tv-trace tv-lazy {classes}" data-display="{field.type}">{ends}'
-            f'{self.toolbar(field)}<div class="tv-steps"><div class="tv-turn tv-pane-labels">'
-            f"{_label(left)}{_label(middle)}</div>{self.turns(field)}</div></section>"
+            f'{self.toolbar(field)}<div class="tv-steps">{self.turns(field)}</div></section>'
         )
 
     def task(self, field: Field) -> str:
@@ -114,7 +111,7 @@ class _Writer:
             note = f"After this message the agent went on to call <code>{escape(calls[-1])}</code>."
         return (
             f'<div class="tv-card tv-answer{" tv-repeat" * in_view}" data-shows="{field.answer}">{label}'
-            f"{self.body(field, field.answer, _ANSWER_LINES)}{_ending(step)}"
+            f"{self.body(field, field.answer, _ANSWER_LINES)}{_ending(step, field.options.markdown and not self.selectable)}"
             f"{note and f'<p class=tv-note>{note}</p>'}</div>"
         )
 
@@ -137,15 +134,22 @@ class _Writer:
         for index, step in enumerate(field.steps):
             if step.call is not None:
                 results[step.call].append(index)
-        return "".join(
-            f'<div class="tv-turn"><div{_PROMPT * (not calls and field.steps[said[0]].kind in _PROMPTS)}>'
-            f"{self.cards(field, said)}</div><div>"
-            + "".join(
-                f'<div class="tv-pair">{self.cards(field, [call, *results[call]])}</div>' for call in calls
+        labels = "".join(map(_label, field.options.pane_labels[:2]))
+        heading = f'<div class="tv-turn tv-pane-labels">{labels}</div>'
+        rows = []
+        for said, calls in _turns(field.steps):
+            if said and field.steps[said[0]].kind in _PROMPTS:
+                rows.append(
+                    f'<div class="tv-turn"><div class="tv-prompt">{self.cards(field, said)}</div></div>'
+                )
+                continue
+            pairs = (self.cards(field, [call, *results[call]]) for call in calls)
+            done = "".join(f'<div class="tv-pair">{pair}</div>' for pair in pairs)
+            rows.append(
+                f'{heading}<div class="tv-turn"><div>{self.cards(field, said)}</div><div>{done}</div></div>'
             )
-            + "</div></div>"
-            for said, calls in _turns(field.steps)
-        )
+            heading = ""
+        return "".join(rows)
 
     def cards(self, field: Field, indexes: Sequence[int]) -> str:
         return "".join(self.step(field, index) for index in indexes)
@@ -221,13 +225,14 @@ def _turns(steps: Sequence[Step]) -> list[tuple[list[int], list[int]]]:
     return turns
 
 
-def _ending(step: Step) -> str:
+def _ending(step: Step, as_markdown: bool) -> str:
     """A long answer often comes to its point last, so its end stays in view while it is folded."""
     text = step.text.rstrip()
     last = text[-_LONGEST_ENDING:].rpartition("\n\n")[2]
     if step.kind is Kind.CALL or last == text:
         return ""
-    return f'<p class="tv-ending" dir="auto">… {escape(" ".join(last.split()))}</p>'
+    line = f"… {' '.join(last.split())}"
+    return f'<div class="tv-ending" dir="auto">{markup.markdown(line) if as_markdown else escape(line)}</div>'
 
 
 def _label(text: str) -> str:

@@ -84,7 +84,8 @@ def build_view(settings: DisplaySettings, data: Mapping[str, Any]) -> View:
             or texts[index] != texts[0]
             or key.lower() not in automatic.TASKS
         ]
-        specs = [DisplayField.model_construct(key=key) for key, _ in kept]
+        labels = {"text": "Task"} if len(kept) > 1 else {}
+        specs = [DisplayField.model_construct(key=key, label=labels.get(key, "")) for key, _ in kept]
         beside = [paired for _, paired in kept]
     fields = [
         field

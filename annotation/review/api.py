@@ -11,10 +11,10 @@ from rest_framework.response import Response
 
 from annotation import queue
 from annotation.api import SubmitBody, SubmitReply, describe
-from annotation.labels import revise
+from annotation.labels import own_labels, revise
 from annotation.models import Assignment, Label
 from annotation.review.flags import raise_flag
-from annotation.review.own import own_assignments, own_item, own_labels, own_skips
+from annotation.review.own import own_assignments, own_item, own_skips
 from annotation.review.progress import MOST_COUNTED, progress_of
 from annotation.settings import TaskSettings
 from tenancy.api import PAGING, Body, Page, ProjectAPIView

@@ -9,13 +9,15 @@ from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
-from annotation.review.own import own_labels, own_skips
+from annotation.labels import own_labels
+from annotation.review.own import own_skips
 from annotation.review.progress import Progress, progress_of
 from annotation.settings import TaskSettings
 from tenancy.access import Access, access_of, projects_of
 from tenancy.errors import NotLoggedIn
 from tenancy.models import User
 from tenancy.roles import Permission
+from tenancy.scopes import project_scope
 from tenancy.views import project_view
 
 PROJECTS_PER_PAGE = 20
@@ -29,6 +31,13 @@ class _Card:
     progress: Progress | None
 
 
+def _card(access: Access) -> _Card:
+    with project_scope(access.project):
+        return _Card(
+            access, progress_of(access) if access.reviews and not access.project.archived_at else None
+        )
+
+
 @require_safe
 @never_cache
 def home(request: HttpRequest) -> HttpResponse:
@@ -37,7 +46,7 @@ def home(request: HttpRequest) -> HttpResponse:
         raise NotLoggedIn("Log in to see your projects.")
     page = Paginator(projects_of(user), PROJECTS_PER_PAGE).get_page(request.GET.get("page"))
     cards = [
-        _Card(access, progress_of(access) if access.reviews and not project.archived_at else None)
+        _card(access)
         for project, _ in page
         if (access := access_of(user, project.organisation.slug, project.slug))
     ]

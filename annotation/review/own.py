@@ -2,15 +2,12 @@
 
 from django.db.models import Exists, OuterRef, QuerySet
 
-from annotation.models import Assignment, Item, Label, Lane
+from annotation.labels import own_labels
+from annotation.models import Assignment, Item
 from tenancy.access import Access
 from tenancy.errors import NotFound
 
 NOT_YOURS = "That item has not been served to you, and you have not labelled it."
-
-
-def own_labels(access: Access) -> QuerySet[Label]:
-    return Label.objects.filter(annotator=access.member, is_current=True).exclude(lane=Lane.ADJUDICATION)
 
 
 def own_assignments(access: Access) -> QuerySet[Assignment]:

@@ -1,5 +1,6 @@
 from dataclasses import dataclass
 
+from annotation import extensions
 from annotation.models import Assignment
 from annotation.review.own import own_assignments
 from annotation.settings import TaskSettings
@@ -9,6 +10,7 @@ from tenancy.sql import fetch
 # Counting stops here, so that the figure costs the same in a project of any size.
 MOST_COUNTED = 10_000
 
+# The order is that of the queue's index. Without it, an empty queue would be looked for in the whole table.
 _COUNTS = """
     SELECT
       (SELECT count(*) FROM annotation_label
@@ -20,7 +22,7 @@ _COUNTS = """
          SELECT FROM annotation_item
          WHERE project_id = %(project)s AND wanted > labelled + held AND NOT settled
            AND %(member)s <> ALL(seen_by)
-         LIMIT %(most)s
+         ORDER BY seen_by, position, id LIMIT %(most)s
        ) waiting)
 """
 
@@ -41,7 +43,7 @@ def progress_of(access: Access) -> Progress:
     """How many items the person has labelled, and how many more the queue could give them."""
     params = {"project": access.project.pk, "member": access.member.pk, "most": MOST_COUNTED + 1}
     labelled, held, waiting = fetch(_COUNTS, params)[0]
-    left = held + waiting
+    left = held + max([waiting, *(lane.left(access) for lane in extensions.lanes if lane.left)])
     if (quota := TaskSettings.of(access.project).quota) is not None:
         served = own_assignments(access).filter(state=Assignment.State.SUBMITTED).count()
         left = max(held, min(left, quota - served))

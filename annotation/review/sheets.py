@@ -6,8 +6,9 @@ from typing import Any
 
 from annotation import queue
 from annotation.display import View, build_view
+from annotation.labels import own_labels
 from annotation.models import Assignment, Item, Label
-from annotation.review.own import NOT_YOURS, own_assignments, own_labels
+from annotation.review.own import NOT_YOURS, own_assignments
 from annotation.settings import TaskSettings
 from tenancy.access import Access
 from tenancy.errors import NotFound

@@ -28,9 +28,12 @@ def form_values(scheme: Scheme, value: Any) -> list[str]:
 
 def read_form(schemes: Sequence[Scheme], posted: QueryDict) -> tuple[dict[str, Any], str]:
     """The answers, still to be cleaned, and the note."""
+    # No tick is an answer, but not to a question that was added after the form was drawn.
+    asked = posted.getlist("asked")
     answers = {
         scheme.name: scheme.from_form([_as_typed(value) for value in posted.getlist(scheme.input_name)])
         for scheme in schemes
+        if not asked or scheme.name in asked
     }
     return answers, _as_typed(posted.get("note", "")).strip()
 

@@ -60,6 +60,7 @@ class AnswerForm extends HTMLElement {
     const question = this.questions.find((each) => each.dataset.scheme === scheme);
     question?.classList.add("af-invalid");
     this.goTo(question);
+    return question;
   }
 
   controlFor(key) {

@@ -119,8 +119,9 @@ function failed(failure, again, attempt) {
     showProblem(`Not saved. ${failure.message}`, offer("Go to the next item (q)", actions.resume));
     $("#rv-problem button").dataset.command = "q";
   } else {
-    showProblem(`Not saved. ${failure.message}`);
-    answers.pointOut(failure.scheme);
+    const isNew = failure.scheme && !answers.pointOut(failure.scheme);
+    const reload = offer("Show the new questions", () => open(`?item=${itemId()}`));
+    showProblem(`Not saved. ${failure.message}`, ...(isNew ? [reload] : []));
   }
   say("");
 }

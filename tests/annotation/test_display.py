@@ -59,7 +59,9 @@ def is_shown(text, shown):
     try:
         parts = leaves(json.loads(text))
     except ValueError:
-        parts = re.split(r"^[\s>*-]*\d+[.)] |^\s*```\w*|\]\(\S+?\)|</?think(?:ing)?>", text, flags=re.MULTILINE)
+        parts = re.split(
+            r"^[\s>*-]*\d+[.)] |^\s*```\w*|\]\(\S+?\)|</?think(?:ing)?>", text, flags=re.MULTILINE
+        )
     return all(letters(part) in shown for part in parts)
 
 

@@ -6,12 +6,13 @@ from django.test import Client
 from annotation.models import Assignment, Flag, Label
 from annotation.queue import next_assignment, submit
 from annotation.review import progress
+from tests.conftest import OUTCOME
 
 SUCCESS = {"outcome": "success"}
 
 
 def inputs(response):
-    return dict(re.findall(r'name="(item|assignment)" value="(\d+)"', response.text))
+    return dict(re.findall(r'name="(item|assignment|asked)" value="(\w+)"', response.text))
 
 
 def test_a_repeated_save_stores_one_label(project, annotator, add, stored):
@@ -135,3 +136,13 @@ def test_the_whole_flow_through_the_api(project, annotator, add, stored):
         "more": False,
         "has_work": False,
     }
+
+
+def test_a_question_added_after_the_page_was_drawn_gets_no_answer(project, configure, annotator, add, stored):
+    add("a")
+    page = annotator.client.get("/annotate")
+    configure(
+        annotation_schemes=[OUTCOME, {"annotation_type": "multiselect", "name": "new", "labels": ["x"]}]
+    )
+    annotator.client.post(project.url("annotate"), inputs(page) | {"answer.outcome": "success"})
+    assert stored() == {"a": SUCCESS}
