@@ -1,3 +1,5 @@
+import gc
+
 from django.apps import AppConfig
 
 
@@ -10,6 +12,8 @@ class SiteConfig(AppConfig):
         from config.celery import app
         from jobs.runner import every
 
+        # A batch of traces is tens of thousands of objects, which the default of 700 would scan many times.
+        gc.set_threshold(50_000)
         # Shared tasks bind to the default Celery app, in web processes too.
         app.set_default()
         every(3600, SessionStore.clear_expired)

@@ -9,7 +9,7 @@ import msgspec
 
 from annotation.models import MAX_ID_LENGTH
 from ingestion.decoding import decode_json
-from ingestion.limits import MB
+from ingestion.limits import MAX_ROW_BYTES, MB, ROW_TOO_LARGE
 from tenancy.blocks import did_you_mean
 from tenancy.errors import Refused
 
@@ -34,6 +34,8 @@ class Row:
 
     @classmethod
     def from_json(cls, number: int, raw: bytes) -> "Row":
+        if len(raw) > MAX_ROW_BYTES:
+            return cls.bad(number, ROW_TOO_LARGE)
         try:
             value, repairs = decode_json(raw)
         except Refused as refusal:

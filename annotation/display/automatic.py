@@ -8,7 +8,7 @@ is there.
 import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from annotation.display.settings import DisplaySettings
 from annotation.traces import is_trace
@@ -69,32 +69,50 @@ _TOP_LEVEL_WORDS = _JUDGEMENT_WORDS | frozenset(_BESIDE_A_TRACE.split())
 _SHORTEST_PROSE = 30
 
 
-def choose_keys(settings: DisplaySettings, data: Mapping[str, Any]) -> list[str]:
-    """The top-level keys to show, in reading order."""
-    properties = settings.item_properties
-    hidden = {properties.id_key, *settings.hidden_fields}
-    usable = [key for key, value in data.items() if key not in hidden and value not in (None, "", [], {})]
+class _ByName(NamedTuple):
+    tasks: list[str]
+    contexts: list[str]
+    outputs: list[str]
+    traces: list[str]
+    generated: list[str]
+    answers: list[str]
+    others: list[str]
+
+
+# Every arriving item passes here, and a project's items have few different sets of keys.
+@lru_cache(maxsize=256)
+def _sort_keys(usable: tuple[str, ...], text_key: str) -> _ByName:
     by_name = {_plain(key): key for key in reversed(usable)}
 
     def named(names: tuple[str, ...]) -> list[str]:
         return [by_name[name] for name in names if name in by_name]
 
-    tasks = [properties.text_key] if properties.text_key in usable else []
-    tasks = [*tasks, *named(TASKS)] or named(_WEAKER_TASKS)[:1]
-    others = [key for key in usable if not _is_named(key, _TOP_LEVEL_WORDS)]
-    work = [key for pair in PAIRS if len(named(pair)) == 2 for key in named(pair)] + named(OUTPUTS)
-    work += [key for key in named(TRACES) if not isinstance(data[key], int | float)]
+    return _ByName(
+        tasks=[*([text_key] if text_key in usable else []), *named(TASKS)] or named(_WEAKER_TASKS)[:1],
+        contexts=named(_CONTEXTS),
+        outputs=[key for pair in PAIRS if len(named(pair)) == 2 for key in named(pair)] + named(OUTPUTS),
+        traces=named(TRACES),
+        generated=named(("prediction", "generated_answer", "model_answer")),
+        answers=named(("answer",)),
+        others=[key for key in usable if not _is_named(key, _TOP_LEVEL_WORDS)],
+    )
+
+
+def choose_keys(settings: DisplaySettings, data: Mapping[str, Any]) -> list[str]:
+    """The top-level keys to show, in reading order."""
+    properties = settings.item_properties
+    hidden = {properties.id_key, *settings.hidden_fields}
+    usable = [key for key, value in data.items() if key not in hidden and (value or value == 0)]
+    # A huge set of keys is not worth keeping.
+    sort = _sort_keys if sum(map(len, usable)) < 4000 else _sort_keys.__wrapped__
+    tasks, contexts, outputs, traces, generated, answers, others = sort(tuple(usable), properties.text_key)
+    work = outputs + [key for key in traces if not isinstance(data[key], int | float)]
     work = work or [key for key in others if key not in tasks and is_trace(data[key])]
     if not work:
         # Beside an output, `answer` is the reference. Alone, it is what is being reviewed.
         prose = [key for key in others if key not in tasks and _is_substantial(data[key])]
-        generated = [
-            key
-            for key in named(("prediction", "generated_answer", "model_answer"))
-            if _is_substantial(data[key])
-        ]
-        work = [*prose, *generated] or named(("answer",))
-    return list(dict.fromkeys([*tasks, *named(_CONTEXTS), *work])) or others
+        work = [*prose, *(key for key in generated if _is_substantial(data[key]))] or answers
+    return list(dict.fromkeys([*tasks, *contexts, *work] or others))
 
 
 def without_judgements(key: str, value: Any, hidden: tuple[str, ...]) -> Any:

@@ -6,13 +6,16 @@ import re
 from collections.abc import Iterator
 from typing import BinaryIO, TextIO
 
-from ingestion.limits import MAX_ROW_BYTES, ROW_TOO_LARGE
+import msgspec
+
+from ingestion.limits import MAX_ROW_BYTES, MAX_ROWS_PER_REQUEST, ROW_TOO_LARGE
 from ingestion.readers.options import ReadOptions, as_text, undecodable
 from ingestion.rows import Row
 from tenancy.errors import Refused
 from tenancy.text import TOO_DEEP
 
 _BLOCK = 1 << 20
+_split_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
 # Space, commas, comments and a Markdown fence.
 _BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff]++|(?:```|//|#)[^\n]*+\n|```\Z)*+")
 # Used only to find where a value ends, so it need not convert numbers.
@@ -21,6 +24,14 @@ _value_at = json.JSONDecoder(strict=False, parse_int=len, parse_float=len).raw_d
 
 def json_rows(body: bytes) -> Iterator[Row]:
     """The rows of a request's body."""
+    try:
+        # Several times faster, unless the array needs repair or has too many values to hold at once.
+        elements = _split_array(body) if body.count(b",") < MAX_ROWS_PER_REQUEST * 20 else None
+    except (msgspec.DecodeError, RecursionError):
+        elements = None
+    if elements is not None:
+        yield from (Row.from_json(number, bytes(raw)) for number, raw in enumerate(elements, 1))
+        return
     try:
         yield from read(io.BytesIO(body), ReadOptions())
     except UnicodeError as error:
@@ -55,7 +66,7 @@ def _row(number: int, source: str) -> Row:
         raw = source.encode()
     except UnicodeEncodeError as error:
         return Row.bad(number, undecodable(error))
-    return Row.from_json(number, raw) if len(raw) <= MAX_ROW_BYTES else Row.bad(number, ROW_TOO_LARGE)
+    return Row.from_json(number, raw)
 
 
 def _lines(text: TextIO, head: str) -> Iterator[Row]:

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 import msgspec
 
 from ingestion.decoding import DROPPED_NUMBER
-from ingestion.limits import MAX_ROW_BYTES, MB, ROW_TOO_LARGE
+from ingestion.limits import MB
 from ingestion.readers.options import ReadOptions
 from ingestion.rows import Row
 from tenancy.errors import Refused
@@ -20,8 +20,7 @@ def read(source: BinaryIO, options: ReadOptions) -> Iterator[Row]:
 
     try:
         for number, record in enumerate(_records(source, options), 1):
-            raw = _encode(record)
-            row = Row.from_json(number, raw) if len(raw) <= MAX_ROW_BYTES else Row.bad(number, ROW_TOO_LARGE)
+            row = Row.from_json(number, _encode(record))
             if any(type(value) is float and not math.isfinite(value) for value in record.values()):
                 row.repairs += (DROPPED_NUMBER,)
             yield row
