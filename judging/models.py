@@ -182,6 +182,8 @@ class Spend(ProjectOwned):
     model = models.TextField()
     calls = models.BigIntegerField(default=0)
     unpriced_calls = models.BigIntegerField(default=0)
+    # Attempts that brought no answer. They cost nothing and are not among `calls`.
+    failed_calls = models.BigIntegerField(default=0)
     input_tokens = models.BigIntegerField(default=0)
     output_tokens = models.BigIntegerField(default=0)
     cost_usd = models.FloatField(default=0)

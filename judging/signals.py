@@ -1,0 +1,49 @@
+"""The current version's label and confidence as `judge.<scheme>` in each item's signals, for rules to read."""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q
+
+from annotation.items import lock_items, set_signals
+from annotation.models import Item
+from jobs.models import Job
+from jobs.runner import Outcome, carry_on, finish, start_job
+from judging.models import CurrentVersion, Prediction, PromptVersion
+from tenancy.models import Project
+
+KIND = "judge-signals"
+BATCH = 2000
+
+
+@transaction.atomic
+def write_signals(project: Project, scheme: str, items: Sequence[int]) -> None:
+    # Read under the items' locks, so that of two writers the later has the newer verdict.
+    locked = lock_items(project, items)
+    said = Prediction.objects.filter(version__currency__scheme=scheme, item__in=locked, value__isnull=False)
+    signals = {
+        item: {"label": value, "confidence": confidence}
+        for item, value, confidence in said.values_list("item", "value", "confidence")
+    }
+    set_signals(project, {item: {"judge": {scheme: signals.get(item)}} for item in locked})
+
+
+def refresh_signals(version: PromptVersion) -> None:
+    """Bring every item's signals into line with a version that has just become current."""
+    if Prediction.objects.filter(version__scheme=version.scheme).exists():
+        start_job(version.project, KIND, {"version": version.pk})
+
+
+def step(job: Job) -> Outcome:
+    current = CurrentVersion.objects.filter(version=job.params["version"]).first()
+    if current is None:  # replaced since, and the replacement has its own job
+        return finish()
+    judged = Exists(Prediction.objects.filter(version=current.version_id, item=OuterRef("pk")))
+    items = Item.objects.filter(Q(signals__judge__has_key=current.scheme) | judged)
+    batch = list(items.filter(pk__gt=job.state.get("after", 0)).order_by("pk").values_list("pk", flat=True)[:BATCH])
+    write_signals(job.project, current.scheme, batch)
+    job.done += len(batch)
+    if len(batch) < BATCH:
+        return finish()
+    job.state["after"] = batch[-1]
+    return carry_on()
