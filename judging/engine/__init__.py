@@ -1,0 +1,1 @@
+"""Calling models: within a budget, a share of the endpoint, and the cache."""

@@ -1,0 +1,106 @@
+"""One step's batch: the calls run on a thread of their own while this one saves what they bring."""
+
+import asyncio
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+from functools import partial
+
+from annotation.items import lock_items, payloads
+from jobs.models import Job, Status
+from judging.engine import permits
+from judging.engine.budget import Usage, record
+from judging.engine.progress import Progress, Tally
+from judging.engine.sampling import Done, Drawn, Event, Failed, Sampler, Task
+from judging.models import PromptVersion, Verdict
+from judging.predictions import Judged
+from tenancy.sql import as_json, fetch, retried
+
+SAVE_SECONDS = 0.5
+
+Keep = Callable[[PromptVersion, list[Judged]], None]
+
+
+def load_tasks(version: PromptVersion, items: Sequence[int]) -> deque[Task]:
+    cached: dict[int, dict[tuple[int, int], Verdict]] = defaultdict(dict)
+    for verdict in Verdict.objects.filter(version=version, item__in=items):
+        cached[verdict.item_id][verdict.digest, verdict.sample] = verdict
+    found = payloads(items)
+    return deque(Task(item, *found[item], cached[item]) for item in items if item in found)
+
+
+@dataclass
+class Batch:
+    job: Job
+    progress: Progress
+    sampler: Sampler
+    keep: Keep
+
+    answered: int = 0
+    finished: int = 0
+    seconds_waited: float = 0.0
+    failures: list[Failed] = field(default_factory=list)
+
+    def run(self, seconds: float) -> None:
+        from tenancy.outbound import allowed_addresses
+
+        sampler, allowed = self.sampler, allowed_addresses(self.job.project.organisation)
+        sampler.deadline = time.monotonic() + seconds
+        with ThreadPoolExecutor(1) as thread:
+            calls = thread.submit(asyncio.run, sampler.run(allowed))
+            try:
+                over = False
+                while not over:
+                    over = bool(wait([calls], SAVE_SECONDS).done)
+                    self._save([sampler.events.popleft() for _ in range(len(sampler.events))])
+                    if not Job.objects.filter(pk=self.job.pk, status=Status.RUNNING).exists():
+                        sampler.stop()
+            finally:
+                sampler.stop()
+            calls.result()
+        sampler.caller.remember_rejections()
+
+    def _save(self, events: list[Event]) -> None:
+        drawn = [event for event in events if isinstance(event, Drawn)]
+        done = [event for event in events if isinstance(event, Done)]
+        failures = [event for event in events if isinstance(event, Failed)]
+        usage = Usage(failed_calls=len(failures))
+        for answer in filter(None, (event.answer for event in drawn)):
+            answer.add_to(usage)
+            self.seconds_waited += answer.seconds
+        self.answered += len(drawn)
+        self.finished += len(done)
+        self.failures += failures
+
+        tally = Tally.of(self.job)
+        tally.add_usage(usage)
+        tally.judged += len(done)
+        tally.cached += sum(event.cached for event in done)
+        tally.abstained += sum(all(each.value is None for each in event.judged.verdicts) for event in done)
+        tally.store(self.job)
+        self.progress.remove(self.job, [event.judged.item_id for event in done])
+        self.progress.store(self.job)
+        retried(partial(self._write, [event.verdict for event in drawn], [event.judged for event in done], usage))
+
+    def _write(self, verdicts: list[Verdict], judged: list[Judged], usage: Usage) -> None:
+        """Verdicts, spend and progress go together, so that a killed worker leaves them in agreement."""
+        job = self.job
+        touched = {each.item_id for each in verdicts} | {each.item_id for each in judged}
+        existing = set(lock_items(job.project, touched))  # some may have been deleted
+        if rows := [{name: getattr(each, name) for name in _COLUMNS} for each in verdicts if each.item_id in existing]:
+            fetch(_INSERT, [as_json(rows)])
+        if judged := [each for each in judged if each.item_id in existing]:
+            self.keep(self.sampler.version, judged)
+        record(job.project, self.sampler.caller.model.model, usage)
+        permits.renew(job)
+        Job.objects.filter(pk=job.pk).update(state=job.state, done=job.done, total=job.total)
+
+
+_COLUMNS = [each.attname for each in Verdict._meta.concrete_fields if not each.primary_key]
+_INSERT = f"""
+    INSERT INTO judging_verdict ({", ".join(_COLUMNS)})
+    SELECT {", ".join(_COLUMNS)} FROM jsonb_populate_recordset(NULL::judging_verdict, %s::jsonb)
+    ON CONFLICT DO NOTHING
+"""

@@ -1,0 +1,151 @@
+"""The step that any job runs to have versions judge items."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.db.models import QuerySet
+
+from annotation.models import Item
+from annotation.settings import TaskSettings
+from jobs.models import Job
+from jobs.runner import Outcome, carry_on, pause
+from judging.connections import connection_to
+from judging.engine import permits, setbacks
+from judging.engine.batch import Batch, Keep, load_tasks
+from judging.engine.budget import price_problem
+from judging.engine.calls import Caller
+from judging.engine.prices import Price
+from judging.engine.progress import Progress, Tally
+from judging.engine.sampling import Sampler
+from judging.models import PromptVersion
+from judging.predictions import Judged, store_predictions
+from judging.providers.base import CallFailed
+from judging.settings import JudgeSettings
+from judging.versions import is_outdated, model_of
+from tenancy.errors import Refused
+
+__all__ = ["Judged", "Work", "judge_step"]
+
+# A step starts calls for this long. Slow models get longer, as each step ends by waiting for its slowest call.
+SHORTEST_STEP_SECONDS = 2.5
+LONGEST_STEP_SECONDS = 10.0
+SMALLEST_BATCH = 64
+LARGEST_BATCH = 2000
+MAX_ATTEMPTS = 4
+
+
+@dataclass(frozen=True)
+class Work:
+    versions: Sequence[PromptVersion]
+    items: QuerySet[Item]
+    k: int = 1
+    # Called in the transaction that saves the samples, for cached items too.
+    keep: Keep = store_predictions
+    # Pause, instead of going on without them, when some items keep failing.
+    must_complete: bool = False
+    # Draw no more samples once they cannot change the vote.
+    stop_early: bool = False
+    # Wait out an outage however long it lasts, since nobody is watching.
+    patient: bool = False
+
+
+def judge_step(job: Job, work: Work) -> Outcome | None:
+    """Do a few seconds of the work. None when all of it is done; the job may then go on to other work."""
+    progress = Progress.of(job)
+    while progress.index < len(work.versions):
+        version = work.versions[progress.index]
+        version.project = job.project
+        if outcome := _advance(job, work, version, progress) or _conclude(job, work, progress):
+            progress.store(job)
+            return outcome
+        progress = Progress(index=progress.index + 1)
+    job.state.pop(Progress.key, None)
+    return None
+
+
+def _advance(job: Job, work: Work, version: PromptVersion, progress: Progress) -> Outcome | None:
+    """None when the version has no item left to judge."""
+    project, model = job.project, model_of(version)
+    connection = connection_to(project, model)
+    seconds = min(LONGEST_STEP_SECONDS, max(SHORTEST_STEP_SECONDS, 2 * progress.latency))
+    expected = 1.5 * progress.pace * seconds or 16 * connection.concurrency
+    items = _next_items(work, progress, int(min(LARGEST_BATCH, max(SMALLEST_BATCH, expected))))
+    if not items:
+        return None
+    if is_outdated(version, project):
+        raise Refused(f"The scheme {version.scheme!r} or the display has changed since this began. Start again.")
+    price = Price.of(model, JudgeSettings.of(project).ai_budget.prices)
+    if problem := price_problem(project, price):
+        return pause(problem)
+
+    grant = permits.take(job, connection, version=version.pk, items=items, needs=progress.needs)
+    if not grant.slots:
+        return setbacks.without_slots(grant)
+    try:
+        task, started = TaskSettings.of(project), time.monotonic()
+        tasks = load_tasks(version, grant.items)
+        progress.remove(job, set(grant.items) - {each.item_id for each in tasks})  # deleted meanwhile
+        caller = Caller(model, connection, price, grant.allowance)
+        scheme = task.scheme(version.scheme)
+        sampler = Sampler(version, scheme, task, caller, work.k, work.stop_early, tasks, grant.slots)
+        batch = Batch(job, progress, sampler, work.keep)
+        batch.run(seconds)
+    finally:
+        permits.release(job)
+
+    if batch.answered:
+        progress.barren, progress.needs = 0, 0.0
+        progress.pace = batch.finished / (time.monotonic() - started)
+        progress.latency = batch.seconds_waited / batch.answered
+    if batch.failures:
+        return _after_failures(work, batch)
+    if batch.answered:
+        permits.speed_up(connection)
+    elif sampler.unaffordable is not None and not batch.finished:
+        return setbacks.without_money(job, progress, sampler.unaffordable)
+    return None if progress.exhausted and not progress.pending else carry_on()
+
+
+def _next_items(work: Work, progress: Progress, size: int) -> list[int]:
+    # Items that have failed go last and take up no room, so that they cannot pass for an outage.
+    wanted = size - sum(str(item) not in progress.attempts for item in progress.pending)
+    if wanted > 0 and not progress.exhausted:
+        ahead = work.items.filter(pk__gt=progress.after).order_by("pk").values_list("pk", flat=True)
+        fresh = list(ahead[:wanted])
+        progress.pending += fresh
+        progress.after = fresh[-1] if fresh else progress.after
+        progress.exhausted = len(fresh) < wanted
+    return sorted(progress.pending, key=lambda item: progress.attempts.get(str(item), 0))[:size]
+
+
+def _after_failures(work: Work, batch: Batch) -> Outcome | None:
+    job, progress, tally = batch.job, batch.progress, Tally.of(batch.job)
+    tally.last_error = str(batch.failures[-1].error)
+    tally.store(job)
+    progress.barren += not batch.answered
+    own = [failure.item_id for failure in batch.failures if type(failure.error) is CallFailed]
+    for item in own:
+        progress.attempts[str(item)] = progress.attempts.get(str(item), 0) + 1
+    # An item is to blame if others are answered meanwhile, or if it is among a few left over at the end.
+    few_left = progress.exhausted and len(progress.pending) <= math.ceil(tally.judged / 10)
+    if batch.answered or (few_left and not work.patient):
+        hopeless = [item for item in own if progress.attempts[str(item)] >= MAX_ATTEMPTS]
+        progress.remove(job, hopeless)
+        progress.given_up += hopeless
+    if progress.exhausted and not progress.pending:
+        return None
+    errors, sampler = [failure.error for failure in batch.failures], batch.sampler
+    return setbacks.after_failures(job, progress, sampler.caller.connection, sampler.slots, errors, patient=work.patient)
+
+
+def _conclude(job: Job, work: Work, progress: Progress) -> Outcome | None:
+    tally, failed = Tally.of(job), len(progress.given_up)
+    if failed and work.must_complete:
+        job.done -= failed
+        progress.pending, progress.given_up, progress.barren = progress.given_up, [], 0
+        return pause(f"Calls for {failed:,} of the items keep failing. {tally.last_error}")
+    tally.failed += failed
+    tally.store(job)
+    return None
