@@ -102,7 +102,9 @@ def resolve(settings: Settings, change: ConfigChange) -> Settings:
     """A checked copy with `${NAME}` filled in. A key that has no value is left out, with a warning."""
     from tenancy.outbound import address_of
 
-    shown = {name: text for name in ("model", "base_url") if REFERENCE.search(text := getattr(settings, name))}
+    shown = {
+        name: text for name in ("model", "base_url") if REFERENCE.search(text := getattr(settings, name))
+    }
     if shown and not change.by_operator:
         # These are displayed, so filling them in would reveal the secret.
         raise UnsetVariable(f"Write {' and '.join(shown)} out: only api_key can name a secret.")

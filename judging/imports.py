@@ -72,7 +72,7 @@ def imported_version(
 
 
 def import_verdicts(project: Project, rows: Iterable[Any], *, actor: Member | None = None) -> Imported:
-    """Store the good rows and list the others. A judge's later verdict on an item replaces its earlier one."""
+    """Store the good rows and list the others. A judge's new verdict on an item replaces its old one."""
     report, numbered = Imported(), enumerate(rows, 1)
     while batch := list(islice(numbered, BATCH)):
         _import_batch(project, batch, report, actor)
@@ -96,7 +96,9 @@ def _import_batch(
             report.reject(number, " ".join(describe_mistakes(error)))
     named = Item.objects.filter(external_id__in={row.item.strip() for _, row in valid})
     ids = dict(named.values_list("external_id", "pk"))
-    views = {item: (content, build_view(task, data)) for item, (content, data) in payloads(ids.values()).items()}
+    views = {
+        item: (content, build_view(task, data)) for item, (content, data) in payloads(ids.values()).items()
+    }
     lengths = {item: len(view_as_text(view).text) for item, (_, view) in views.items()}
     by_judge: dict[tuple[str, str], dict[int, dict[str, Any]]] = {}
     for number, row in valid:

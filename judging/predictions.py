@@ -30,7 +30,7 @@ class Judged:
 
 
 def tally(scheme: Scheme, samples: Sequence[Any], stated: float | None) -> tuple[Any, float | None]:
-    """The vote and its confidence. One sample agrees with itself, so there only a stated confidence counts."""
+    """The vote and its confidence. One sample agrees with itself, so only a stated confidence counts."""
     value, share = scheme.vote(samples)
     if value is None:
         return None, None

@@ -1,4 +1,4 @@
-"""The current version's label and confidence as `judge.<scheme>` in each item's signals, for rules to read."""
+"""The current version's label and confidence as `judge.<scheme>` in items' signals, for rules to read."""
 
 from collections.abc import Sequence
 
@@ -40,7 +40,9 @@ def step(job: Job) -> Outcome:
         return finish()
     judged = Exists(Prediction.objects.filter(version=current.version_id, item=OuterRef("pk")))
     items = Item.objects.filter(Q(signals__judge__has_key=current.scheme) | judged)
-    batch = list(items.filter(pk__gt=job.state.get("after", 0)).order_by("pk").values_list("pk", flat=True)[:BATCH])
+    batch = list(
+        items.filter(pk__gt=job.state.get("after", 0)).order_by("pk").values_list("pk", flat=True)[:BATCH]
+    )
     write_signals(job.project, current.scheme, batch)
     job.done += len(batch)
     if len(batch) < BATCH:

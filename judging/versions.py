@@ -160,7 +160,9 @@ def version_named(public_id: str) -> PromptVersion:
 def judges(project: Project, scheme: str) -> dict[str, PromptVersion]:
     """Each judge's version: the current one if it is theirs, else their latest."""
     current_last = F("currency__id").asc(nulls_first=True)
-    return {version.judge: version for version in listed_versions(project, scheme).order_by(current_last, "pk")}
+    return {
+        version.judge: version for version in listed_versions(project, scheme).order_by(current_last, "pk")
+    }
 
 
 @transaction.atomic
@@ -193,7 +195,9 @@ def follow_settings(project: Project, previous: JudgeSettings, *, actor: Member 
         if now.few_shot != before.few_shot and current.origin == Origin.FEW_SHOT:
             changes["examples"] = []
         # Imported verdicts stay in the reports until the new model has some of its own.
-        if not current.imported and (not previous.model or previous.model.identity != settings.model.identity):
+        if not current.imported and (
+            not previous.model or previous.model.identity != settings.model.identity
+        ):
             changes["model"] = settings.model
         if scheme in asked and (changes or (not current.imported and is_outdated(current, project))):
             make_current(vary(current, **changes, origin=Origin.CONFIG, author=actor), actor)

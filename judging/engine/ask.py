@@ -49,7 +49,9 @@ def call_once(project: Project, caller: Caller, prompt: Prompt, job: Job | None 
     return answer
 
 
-def ask(job: Job, prompt: str, json_schema: dict[str, Any], *, max_tokens: int = 4000) -> dict[str, Any] | Outcome:
+def ask(
+    job: Job, prompt: str, json_schema: dict[str, Any], *, max_tokens: int = 4000
+) -> dict[str, Any] | Outcome:
     """The JSON object that the project's model answers, or the Outcome for the job's step to return."""
     project, settings = job.project, JudgeSettings.of(job.project)
     if settings.model is None:
@@ -72,12 +74,16 @@ def ask(job: Job, prompt: str, json_schema: dict[str, Any], *, max_tokens: int =
         raise Refused(f"The model did not take the prompt. {refusal}") from None
     except CallFailed as error:
         progress.barren += 1
-        return setbacks.after_failures(job, progress, connection, connection.concurrency, [error], patient=False)
+        return setbacks.after_failures(
+            job, progress, connection, connection.concurrency, [error], patient=False
+        )
     finally:
         permits.release(job)
     del job.state[Progress.key]
     if completion.refused or completion.cut_off:
         raise Refused((Abstention.REFUSED if completion.refused else Abstention.CUT_OFF).label)
     if not isinstance(content := content_of(completion.text), dict):
-        raise Refused("The model's reply is not the JSON that was asked for. Try again, or use a stronger model.")
+        raise Refused(
+            "The model's reply is not the JSON that was asked for. Try again, or use a stronger model."
+        )
     return content

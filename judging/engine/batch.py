@@ -82,14 +82,18 @@ class Batch:
         tally.store(self.job)
         self.progress.remove(self.job, [event.judged.item_id for event in done])
         self.progress.store(self.job)
-        retried(partial(self._write, [event.verdict for event in drawn], [event.judged for event in done], usage))
+        retried(
+            partial(self._write, [event.verdict for event in drawn], [event.judged for event in done], usage)
+        )
 
     def _write(self, verdicts: list[Verdict], judged: list[Judged], usage: Usage) -> None:
         """Verdicts, spend and progress go together, so that a killed worker leaves them in agreement."""
         job = self.job
         touched = {each.item_id for each in verdicts} | {each.item_id for each in judged}
         existing = set(lock_items(job.project, touched))  # some may have been deleted
-        if rows := [{name: getattr(each, name) for name in _COLUMNS} for each in verdicts if each.item_id in existing]:
+        if rows := [
+            {name: getattr(each, name) for name in _COLUMNS} for each in verdicts if each.item_id in existing
+        ]:
             fetch(_INSERT, [as_json(rows)])
         if judged := [each for each in judged if each.item_id in existing]:
             self.keep(self.sampler.version, judged)

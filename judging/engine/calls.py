@@ -47,7 +47,9 @@ class Answer:
 class Caller:
     """Calls one model within an allowance, and learns which parameters it refuses."""
 
-    def __init__(self, model: ModelSettings, connection: Connection, price: Price, allowance: Allowance) -> None:
+    def __init__(
+        self, model: ModelSettings, connection: Connection, price: Price, allowance: Allowance
+    ) -> None:
         self.model, self.connection = model, connection
         self._price, self._allowance = price, allowance
         self._url = model.url + model.provider.path
@@ -116,7 +118,9 @@ class Caller:
                 return completion
         except (LookupError, TypeError, AttributeError):
             pass
-        raise CallFailed(f"The reply is not in the form of {provider.title}. Check the provider and base URL.")
+        raise CallFailed(
+            f"The reply is not in the form of {provider.title}. Check the provider and base URL."
+        )
 
     def _problem(self, status: int, reply: "Reply", body: Any) -> Problem:
         # Only a JSON error's own message is passed on, and never the key, which some providers repeat.
@@ -124,7 +128,9 @@ class Caller:
         if self.connection.api_key:
             said = said.replace(self.connection.api_key, "[key]")
         message = f"{self.model.model} answered {status}" + (f": {said[:_LONGEST_MESSAGE]}" if said else ".")
-        return Problem(status, message, reply.body[:20_000].decode(errors="replace").lower(), reply.retry_after)
+        return Problem(
+            status, message, reply.body[:20_000].decode(errors="replace").lower(), reply.retry_after
+        )
 
     def remember_rejections(self) -> None:
         if self.proven_rejected != set(self.connection.rejected):

@@ -39,7 +39,9 @@ class Estimate(BaseModel):
     notes: list[str] = []
 
 
-def estimate(project: Project, versions: Sequence[PromptVersion], items: QuerySet[Item], k: int = 1) -> Estimate:
+def estimate(
+    project: Project, versions: Sequence[PromptVersion], items: QuerySet[Item], k: int = 1
+) -> Estimate:
     return combine([estimate_one(project, version, items, k) for version in versions])
 
 
@@ -55,7 +57,9 @@ def estimate_one(project: Project, version: PromptVersion, items: QuerySet[Item]
     if calls:
         prompter = Prompter(version, task.scheme(version.scheme))
         measured = payloads(_spread(items, count))
-        sizes = [count_tokens(prompter(view_as_text(build_view(task, data)).text)) for _, data in measured.values()]
+        sizes = [
+            count_tokens(prompter(view_as_text(build_view(task, data)).text)) for _, data in measured.values()
+        ]
         each_in = round(fmean(min(size, model.context or size) for size in sizes or [0]))
         each_out = min(_usual_output(model.model), model.max_tokens)
     each = price.cost(each_in, each_out)
@@ -80,7 +84,9 @@ def estimate_one(project: Project, version: PromptVersion, items: QuerySet[Item]
 def _spread(items: QuerySet[Item], count: int) -> list[int]:
     """Some from all over the items, since a file's first rows may be unlike the rest."""
     ids = items.values_list("pk", flat=True)
-    return list(ids.filter(audit_draw__lte=MEASURED_ITEMS / count)[:MEASURED_ITEMS]) or list(ids[:MEASURED_ITEMS])
+    return list(ids.filter(audit_draw__lte=MEASURED_ITEMS / count)[:MEASURED_ITEMS]) or list(
+        ids[:MEASURED_ITEMS]
+    )
 
 
 def _usual_output(model: str) -> int:

@@ -41,12 +41,19 @@ def _share(limit: float, others: Sequence[float], least: float = 0) -> float:
 
 @transaction.atomic
 def take(
-    job: Job, connection: Connection, *, version: int | None = None, items: Sequence[int] = (), needs: float = 0
+    job: Job,
+    connection: Connection,
+    *,
+    version: int | None = None,
+    items: Sequence[int] = (),
+    needs: float = 0,
 ) -> Grant:
     """Without items it is for one call. `needs` is the cost of a call that the last share did not cover."""
     project, now = job.project, timezone.now()
     fetch("SELECT pg_advisory_xact_lock(hashtextextended('permits', %s))", [project.organisation_id])
-    throttle = Throttle.objects.filter(base_url=connection.base_url, resume_at__gt=now - _THROTTLE_MEMORY).first()
+    throttle = Throttle.objects.filter(
+        base_url=connection.base_url, resume_at__gt=now - _THROTTLE_MEMORY
+    ).first()
     if throttle and throttle.resume_at > now:
         release(job)
         return Grant(0, Allowance(), [], (throttle.resume_at - now).total_seconds())
@@ -96,7 +103,10 @@ def hold_back(job: Job, connection: Connection, slots: int, seconds: float) -> N
     Throttle.objects.update_or_create(
         organisation_id=job.project.organisation_id,
         base_url=connection.base_url,
-        defaults={"resume_at": timezone.now() + timedelta(seconds=seconds), "concurrency": max(1, slots // 2)},
+        defaults={
+            "resume_at": timezone.now() + timedelta(seconds=seconds),
+            "concurrency": max(1, slots // 2),
+        },
     )
 
 

@@ -129,7 +129,9 @@ class Sampler:
 
     def _decided(self, verdicts: list[Verdict]) -> bool:
         single_choice = self.scheme.categories is not None
-        return self.stop_early and single_choice and vote_is_decided([each.value for each in verdicts], self.k)
+        return (
+            self.stop_early and single_choice and vote_is_decided([each.value for each in verdicts], self.k)
+        )
 
     def _fitted(self, view: View, whole: Transcript) -> Transcript:
         model = self.caller.model

@@ -32,7 +32,13 @@ def without_money(job: Job, progress: Progress, cost_usd: float) -> Outcome:
 
 
 def after_failures(
-    job: Job, progress: Progress, connection: Connection, slots: int, errors: Sequence[CallFailed], *, patient: bool
+    job: Job,
+    progress: Progress,
+    connection: Connection,
+    slots: int,
+    errors: Sequence[CallFailed],
+    *,
+    patient: bool,
 ) -> Outcome:
     """`progress.barren` counts this step already."""
     if stopper := next((error for error in errors if isinstance(error, NeedsAttention)), None):

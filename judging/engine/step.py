@@ -28,7 +28,7 @@ from tenancy.errors import Refused
 
 __all__ = ["Judged", "Work", "judge_step"]
 
-# A step starts calls for this long. Slow models get longer, as each step ends by waiting for its slowest call.
+# A step starts calls for this long. Slow models get longer, as a step ends by waiting for its last call.
 SHORTEST_STEP_SECONDS = 2.5
 LONGEST_STEP_SECONDS = 10.0
 SMALLEST_BATCH = 64
@@ -75,7 +75,9 @@ def _advance(job: Job, work: Work, version: PromptVersion, progress: Progress) -
     if not items:
         return None
     if is_outdated(version, project):
-        raise Refused(f"The scheme {version.scheme!r} or the display has changed since this began. Start again.")
+        raise Refused(
+            f"The scheme {version.scheme!r} or the display has changed since this began. Start again."
+        )
     price = Price.of(model, JudgeSettings.of(project).ai_budget.prices)
     if problem := price_problem(project, price):
         return pause(problem)
@@ -137,7 +139,9 @@ def _after_failures(work: Work, batch: Batch) -> Outcome | None:
     if progress.exhausted and not progress.pending:
         return None
     errors, sampler = [failure.error for failure in batch.failures], batch.sampler
-    return setbacks.after_failures(job, progress, sampler.caller.connection, sampler.slots, errors, patient=work.patient)
+    return setbacks.after_failures(
+        job, progress, sampler.caller.connection, sampler.slots, errors, patient=work.patient
+    )
 
 
 def _conclude(job: Job, work: Work, progress: Progress) -> Outcome | None:

@@ -197,6 +197,7 @@ class Migration(migrations.Migration):
                 ("model", models.TextField()),
                 ("calls", models.BigIntegerField(default=0)),
                 ("unpriced_calls", models.BigIntegerField(default=0)),
+                ("failed_calls", models.BigIntegerField(default=0)),
                 ("input_tokens", models.BigIntegerField(default=0)),
                 ("output_tokens", models.BigIntegerField(default=0)),
                 ("cost_usd", models.FloatField(default=0)),

@@ -72,6 +72,7 @@ _TOO_LONG = (
 )
 _SPENT = r"insufficient_quota|credit.balance|billing_hard_limit|spend_limit_(exceeded|reached)"
 _BAD_KEY = r"api.key.(not.valid|invalid|expired)|valid api key"
+_NO_SUCH_MODEL = r"model_not_(found|supported)|not a valid model"
 _FILTERED = r"content_filter|content_policy|invalid_prompt|moderation|flagged"
 
 
@@ -128,7 +129,7 @@ class Provider:
         for name, pattern in self.optional.items():
             if invalid and name not in rejected and problem.mentions(pattern):
                 return ParameterRejected(said, name)
-        if status in (404, 405):
+        if status in (404, 405) or (invalid and problem.mentions(_NO_SUCH_MODEL)):
             return NeedsAttention(f"The model or the base URL was not found. {said}")
         if status < 400:
             return NeedsAttention(f"The base URL redirects, and redirects are not followed. {said}")

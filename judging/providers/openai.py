@@ -111,7 +111,9 @@ class Gemini(Compatible):
 
     def normalise(self, url: str) -> str:
         url = url.removesuffix(self.path)
-        return f"{url.removesuffix('/v1beta')}/v1beta/openai" if urlsplit(url).path in ("", "/v1beta") else url
+        return (
+            f"{url.removesuffix('/v1beta')}/v1beta/openai" if urlsplit(url).path in ("", "/v1beta") else url
+        )
 
     def read(self, reply: Any, model: "ModelSettings") -> Completion:
         if "model" in reply and not reply.get("choices"):  # a blocked prompt has no candidates

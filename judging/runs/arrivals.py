@@ -71,7 +71,9 @@ def stop_waiting(project: Project) -> None:
 def step(job: Job) -> Outcome:
     project, scheme = job.project, job.key
     settings, waiting = JudgeSettings.of(project), Waiting.objects.filter(scheme=scheme)
-    asked = any(each.name == scheme and each.judgeable for each in TaskSettings.of(project).annotation_schemes)
+    asked = any(
+        each.name == scheme and each.judgeable for each in TaskSettings.of(project).annotation_schemes
+    )
     version = current_version(project, scheme)
     # Imported verdicts are replaced only when someone runs a model or makes its version current.
     if not asked or settings.model is None or (version and version.imported):

@@ -128,11 +128,15 @@ def start_run(
 ) -> Job:
     """Takes `plan_run`'s selection. With `make_current` each version becomes so once it has been run."""
     plan = plan_run(project, versions, **selection)
-    return start_plan(project, plan, promote=[version for version, _ in plan.parts if make_current], actor=actor)
+    return start_plan(
+        project, plan, promote=[version for version, _ in plan.parts if make_current], actor=actor
+    )
 
 
 @transaction.atomic
-def start_plan(project: Project, plan: Plan, *, promote: Sequence[PromptVersion], actor: Member | None) -> Job:
+def start_plan(
+    project: Project, plan: Plan, *, promote: Sequence[PromptVersion], actor: Member | None
+) -> Job:
     """The same run, if it is unfinished, is returned instead."""
     check_plan(project, plan)
     current = dict(CurrentVersion.objects.values_list("scheme", "version"))
@@ -189,7 +193,9 @@ def step(job: Job) -> Outcome:
         tally.store(job)
     job.total = job.done = max(job.done, job.total or 0)
     if tally.failed:
-        return finish(f"Calls for {tally.failed:,} of the items failed; run again to retry them. {tally.last_error}")
+        return finish(
+            f"Calls for {tally.failed:,} of the items failed; run again to retry them. {tally.last_error}"
+        )
     return finish()
 
 

@@ -4,22 +4,37 @@
 def strict(schema):
     """Strict mode wants every object closed, with all of its properties required."""
     if schema.get("type") == "object":
-        closed = schema.get("additionalProperties") is False and schema["required"] == list(schema["properties"])
+        closed = schema.get("additionalProperties") is False and schema["required"] == list(
+            schema["properties"]
+        )
         return closed and all(map(strict, schema["properties"].values()))
     return "items" not in schema or strict(schema["items"])
 
 
 def openai_error(status, message, code=None, param=None):
-    return status, {"error": {"message": message, "type": "invalid_request_error", "param": param, "code": code}}
+    return status, {
+        "error": {"message": message, "type": "invalid_request_error", "param": param, "code": code}
+    }
 
 
 class OpenAI:
     base, path = "/v1", "/chat/completions"
-    known = {"model", "messages", "temperature", "response_format", "max_tokens", "max_completion_tokens", "store"}
+    known = {
+        "model",
+        "messages",
+        "temperature",
+        "response_format",
+        "max_tokens",
+        "max_completion_tokens",
+        "store",
+    }
     errors = {
         "BAD_KEY": openai_error(401, "Incorrect API key provided.", "invalid_api_key"),
         "NO_QUOTA": openai_error(429, "You exceeded your current quota.", "insufficient_quota"),
-        "RATE_LIMIT": (*openai_error(429, "Rate limit reached.", "rate_limit_exceeded"), {"retry-after-ms": "300"}),
+        "RATE_LIMIT": (
+            *openai_error(429, "Rate limit reached.", "rate_limit_exceeded"),
+            {"retry-after-ms": "300"},
+        ),
         "OVERLOADED": openai_error(503, "The engine is currently overloaded."),
         "NO_SUCH_MODEL": openai_error(404, "The model does not exist.", "model_not_found"),
         "TOO_LONG": openai_error(
@@ -90,8 +105,13 @@ class HuggingFace(VLLM):
         "NO_QUOTA": (402, {"error": "You have exceeded your monthly included credits."}),
         "RATE_LIMIT": (429, {"error": "Rate limit reached."}),
         "OVERLOADED": (503, {"error": "Service Unavailable"}),
-        "NO_SUCH_MODEL": openai_error(400, "The requested model 'x' does not exist.", "model_not_found", "model"),
-        "TOO_LONG": (422, {"error": "Input validation error: `inputs` tokens + `max_new_tokens` must be <= 4096."}),
+        "NO_SUCH_MODEL": openai_error(
+            400, "The requested model 'x' does not exist.", "model_not_found", "model"
+        ),
+        "TOO_LONG": (
+            422,
+            {"error": "Input validation error: `inputs` tokens + `max_new_tokens` must be <= 4096."},
+        ),
     }
 
 
@@ -116,7 +136,9 @@ class Gemini(OpenAI):
         ),
         "OVERLOADED": google_error(503, "UNAVAILABLE", "The model is overloaded."),
         "NO_SUCH_MODEL": google_error(404, "NOT_FOUND", "models/x is not found for API version v1main."),
-        "TOO_LONG": google_error(400, "INVALID_ARGUMENT", "The input token count exceeds the maximum allowed."),
+        "TOO_LONG": google_error(
+            400, "INVALID_ARGUMENT", "The input token count exceeds the maximum allowed."
+        ),
     }
 
     def invalid(self, message):
@@ -126,7 +148,10 @@ class Gemini(OpenAI):
         return self.invalid(f'Invalid JSON payload received. Unknown name "{name}": Cannot find field.')
 
     def refusal(self, read):
-        return 200, {"model": "fake", "choices": [{"index": 0, "finish_reason": "content_filter: PROHIBITED_CONTENT"}]}
+        return 200, {
+            "model": "fake",
+            "choices": [{"index": 0, "finish_reason": "content_filter: PROHIBITED_CONTENT"}],
+        }
 
 
 def router_error(status, message, sent_as=None):
@@ -166,12 +191,20 @@ class Anthropic(OpenAI):
     errors = {
         "BAD_KEY": anthropic_error(401, "authentication_error", "invalid x-api-key"),
         "NO_QUOTA": anthropic_error(
-            429, "rate_limit_error", "Spend limit reached.", details={"error_code": "enforced_spend_limit_reached"}
+            429,
+            "rate_limit_error",
+            "Spend limit reached.",
+            details={"error_code": "enforced_spend_limit_reached"},
         ),
-        "RATE_LIMIT": (*anthropic_error(429, "rate_limit_error", "Rate limit exceeded."), {"retry-after": "0"}),
+        "RATE_LIMIT": (
+            *anthropic_error(429, "rate_limit_error", "Rate limit exceeded."),
+            {"retry-after": "0"},
+        ),
         "OVERLOADED": anthropic_error(529, "overloaded_error", "Overloaded"),
         "NO_SUCH_MODEL": anthropic_error(404, "not_found_error", "model: x"),
-        "TOO_LONG": anthropic_error(400, "invalid_request_error", "prompt is too long: 5000 tokens > 4096 maximum"),
+        "TOO_LONG": anthropic_error(
+            400, "invalid_request_error", "prompt is too long: 5000 tokens > 4096 maximum"
+        ),
     }
 
     def key_in(self, headers):
@@ -192,10 +225,18 @@ class Anthropic(OpenAI):
 
     def _message(self, blocks, stop, read, written):
         usage = {"input_tokens": read, "output_tokens": written}
-        return {"type": "message", "role": "assistant", "content": blocks, "stop_reason": stop, "usage": usage}
+        return {
+            "type": "message",
+            "role": "assistant",
+            "content": blocks,
+            "stop_reason": stop,
+            "usage": usage,
+        }
 
     def completion(self, text, read, written):
-        thinking = [{"type": "thinking", "thinking": text.thinking, "signature": "x"}] if text.thinking else []
+        thinking = (
+            [{"type": "thinking", "thinking": text.thinking, "signature": "x"}] if text.thinking else []
+        )
         blocks = [*thinking, {"type": "text", "text": text.text}]
         return self._message(blocks, "max_tokens" if text.cut_off else "end_turn", read, written)
 
@@ -237,7 +278,10 @@ class Ollama(OpenAI):
         }
 
     def refusal(self, read):
-        return 200, {"message": {"role": "assistant", "content": "I cannot help with that."}, "done_reason": "stop"}
+        return 200, {
+            "message": {"role": "assistant", "content": "I cannot help with that."},
+            "done_reason": "stop",
+        }
 
 
 DIALECTS = {

@@ -64,7 +64,16 @@ class Call:
 
 
 class FakeModel:
-    def __init__(self, answer=lambda call: "success", latency=0.0, *, provider="openai", rejects=(), context=None, port=0):
+    def __init__(
+        self,
+        answer=lambda call: "success",
+        latency=0.0,
+        *,
+        provider="openai",
+        rejects=(),
+        context=None,
+        port=0,
+    ):
         """`rejects` names parameters that the model does not take, and `context` is its size in tokens."""
         self.answer, self.latency, self.provider = answer, latency, provider
         self.rejects, self.context, self.key = set(rejects), context, KEY

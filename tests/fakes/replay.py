@@ -12,7 +12,9 @@ def replay(rows, recorded, display=None):
     A row is recognised by what a judge sees of it under `display`: the project's TaskSettings, or its
     top-level keys. Rows that look alike are served in the order in which they are asked about.
     """
-    display = display if isinstance(display, DisplaySettings) else DisplaySettings.model_validate(display or {})
+    display = (
+        display if isinstance(display, DisplaySettings) else DisplaySettings.model_validate(display or {})
+    )
     by_text = {}
     for row in rows:
         by_text.setdefault(view_as_text(build_view(display, row)).text, []).append(row)
