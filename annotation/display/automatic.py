@@ -117,16 +117,28 @@ def choose_keys(settings: DisplaySettings, data: Mapping[str, Any]) -> list[str]
 
 def without_judgements(key: str, value: Any, hidden: tuple[str, ...]) -> Any:
     """A chosen field's value, less the labels and scores that were stored inside it."""
-    inside = tuple(name.removeprefix(f"{key}.") for name in hidden if name.startswith(f"{key}."))
+    # A classifier's output is a label, and a click has a target.
+    own = (
+        ("label", "solution", "target")
+        if _plain(key) in OUTPUTS
+        else ("target",)
+        if _plain(key) in TRACES
+        else ()
+    )
+    return _without(key, value, hidden, own)
+
+
+def _without(key: str, value: Any, hidden: tuple[str, ...], own: tuple[str, ...]) -> Any:
     if isinstance(value, list):
-        return [without_judgements(key, element, hidden) for element in value]
+        return [_without(key, element, hidden, own) for element in value]
     if not isinstance(value, Mapping):
         return value
+    inside = tuple(name.removeprefix(f"{key}.") for name in hidden if name.startswith(f"{key}."))
     return {
         # What the agent sent and received is evidence, whatever its keys are called.
-        name: child if name in _EVIDENCE and not inside else without_judgements(name, child, inside)
+        name: child if name in _EVIDENCE and not inside else _without(name, child, inside, own)
         for name, child in value.items()
-        if name not in inside and not _is_named(name, _JUDGEMENT_WORDS)
+        if name not in inside and (name in own or not _is_named(name, _JUDGEMENT_WORDS))
     }
 
 

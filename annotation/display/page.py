@@ -101,6 +101,7 @@ class _Writer:
         in_view = len(field.steps) <= _LONG_TRACE or any(
             other.steps[0].text == step.text for other in self.view.fields if not other.is_trace
         )
+        ending = _ending(step, field.options.markdown and not self.selectable)
         later = field.steps[field.answer + 1 :]
         note = ""
         if step.kind is Kind.CALL:
@@ -111,7 +112,7 @@ class _Writer:
             note = f"After this message the agent went on to call <code>{escape(calls[-1])}</code>."
         return (
             f'<div class="tv-card tv-answer{" tv-repeat" * in_view}" data-shows="{field.answer}">{label}'
-            f"{self.body(field, field.answer, _ANSWER_LINES)}{_ending(step, field.options.markdown and not self.selectable)}"
+            f"{self.body(field, field.answer, _ANSWER_LINES)}{ending}"
             f"{note and f'<p class=tv-note>{note}</p>'}</div>"
         )
 

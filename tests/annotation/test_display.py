@@ -100,6 +100,12 @@ def test_a_score_stored_inside_a_message_is_left_out():
     assert displayed_data(AUTOMATIC, data) == {"messages": [{"role": "assistant", "content": {"score": 3}}]}
 
 
+def test_what_the_agent_itself_called_a_label_or_a_target_is_shown():
+    own = {"output": {"label": "spam"}, "steps": [{"action_type": "click", "target": "#buy"}]}
+    data = own | {"input": {"mail": "Buy now", "target": "spam"}, "label": "correct"}
+    assert displayed_data(AUTOMATIC, data) == own | {"input": {"mail": "Buy now"}}
+
+
 @pytest.mark.parametrize("selectable", [False, True])
 def test_markup_anywhere_in_a_trace_stays_text(selectable):
     function = {"name": HOSTILE, "arguments": json.dumps({HOSTILE: [HOSTILE], "o": {"<i>": "<u>"}})}
