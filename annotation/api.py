@@ -43,7 +43,7 @@ class QueueNext(ProjectAPIView):
 
     @extend_schema(request=None, responses={200: ServedReply, 204: None})
     def post(self, request: Request) -> Response:
-        """Lease the next item. Asking again returns the one already held; 204 means there is nothing to do."""
+        """Lease the next item. Asking again returns the one held; 204 means there is nothing to do."""
         served = next_assignment(self.access)
         return Response(describe(served)) if served else Response(status=204)
 

@@ -8,11 +8,11 @@ class AnnotationConfig(AppConfig):
         from annotation import extensions, filters, leases, rescoring
         from annotation.settings import TaskSettings
         from jobs.runner import every, register_job
-        from tenancy.navigation import Entry, Group, entries
+        from annotation.manage.registration import join_in
         from tenancy.sections import sections
 
         sections.append(TaskSettings)
         extensions.item_filters.extend(filters.FILTERS)
         register_job(rescoring.KIND, "Re-scoring items", rescoring.step)
         every(30, leases.release_expired)
-        entries.append(Entry(Group.TOP, 0, "Overview", "dashboard", "overview"))
+        join_in()

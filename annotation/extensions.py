@@ -97,10 +97,13 @@ class ItemFilter:
     # (value, label) pairs for a drop-down. A filter without them is reached by links only.
     choices: Callable[[Project], list[tuple[str, str]]] | None = None
     # Which items match tells the asker what the judge said of them.
-    reveals_verdict: bool = False
+    reveals_verdict: bool | Callable[[Project, str], bool] = False
 
 
 item_filters: list[ItemFilter] = []
+
+# A few words to show on items in the item browser, by item. They must not give a verdict away.
+item_marks: list[Callable[[Project, Sequence[Item]], Mapping[int, str]]] = []
 
 # Sections of the manager's page for one item. One that shows a verdict records the exposure.
 item_panels: list[Callable[[Access, Item], SafeString | None]] = []
@@ -114,3 +117,18 @@ class Panel:
 
 # Sections of a project's overview page.
 overview_panels: list[Panel] = []
+
+
+@dataclass(frozen=True)
+class FirstStep:
+    """A line of the checklist that leads a new project to its first kappa."""
+
+    order: int
+    title: str
+    text: str
+    action: str
+    route: str
+    is_done: Callable[[Project], bool]
+
+
+first_steps: list[FirstStep] = []

@@ -9,8 +9,9 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from annotation import extensions
 from annotation.extensions import ItemFilter
-from annotation.models import OPEN, Assignment, Content, Gold, Item, Label
 from annotation.schemes import Scheme
+from annotation.models import WAITING, Assignment, Content, Gold, Item, Label
+from annotation.review.models import Flag
 from annotation.settings import TaskSettings
 from tenancy.access import Access
 from tenancy.errors import Refused
@@ -34,12 +35,10 @@ def filter_items(access: Access, params: Mapping[str, Any]) -> Items:
     return items
 
 
-def reveals_verdict(params: Mapping[str, Any]) -> bool:
+def reveals_verdict(project: Project, params: Mapping[str, Any]) -> bool:
     """Whether being listed under these filters tells what a judge said of an item."""
-    return any(
-        each.reveals_verdict or (each.param == "signal" and value.startswith(extensions.MODEL_SIGNALS))
-        for each, value in active_filters(params)
-    )
+    tells = ((each.reveals_verdict, value) for each, value in active_filters(params))
+    return any(reveals(project, value) if callable(reveals) else reveals for reveals, value in tells)
 
 
 def _search(access: Access, items: Items, words: str) -> Items:
@@ -59,23 +58,27 @@ def _has_gold(**lookup: Any) -> Exists:
 STATES = {
     "waiting": "Waiting in the queue",
     "labelled": "Labelled",
+    "several": "Labelled by several",
     "unlabelled": "Not labelled",
     "tied": "Tied",
     "adjudicated": "Adjudicated",
     "skipped": "Skipped",
-    "audit": "In the audit sample",
+    "flagged": "Flagged by an annotator",
+    "audit": "Drawn for the audit",
     "next": "Marked to review next",
 }
 
 
 def _in_state(access: Access, items: Items, state: str) -> Items:
     conditions = {
-        "waiting": OPEN,
+        "waiting": WAITING,
         "labelled": Q(labelled__gt=0),
+        "several": Q(labelled__gt=1),
         "unlabelled": Q(labelled=0),
         "tied": _has_gold(value__isnull=True),
         "adjudicated": _has_gold(adjudicated=True),
         "skipped": Exists(Assignment.objects.filter(item=OuterRef("pk"), state=Assignment.State.SKIPPED)),
+        "flagged": Exists(Flag.objects.filter(item=OuterRef("pk"), resolved_at=None)),
         "audit": Q(audit_member=True),
         "next": Q(review_next=True, wanted__gt=F("labelled")),
     }
@@ -115,7 +118,6 @@ def _by_annotator(access: Access, items: Items, name: str) -> Items:
 
 
 _COMPARISON = re.compile(r"(?P<key>[^<>=]+?)\s*(?:(?P<operator><=|>=|<|>|=)\s*(?P<value>.*))?", re.DOTALL)
-_LOOKUPS = {"<": "lt", "<=": "lte", ">": "gt", ">=": "gte"}
 
 
 def _with_signal(access: Access, items: Items, text: str) -> Items:
@@ -141,7 +143,7 @@ def _with_signal(access: Access, items: Items, text: str) -> Items:
         return items.extra(
             where=[f"{as_number} OR {as_text}"], params=[*params, *params, str(number), *extra]
         )
-    if match["operator"] in _LOOKUPS:
+    if match["operator"] != "=":
         raise Refused(f"signal compares with {match['operator']} only to a number, not to {wanted!r}.")
     return items.extra(where=[f"lower({value} #>> '{{}}') = lower(%s)"], params=[*params, wanted])
 
@@ -163,7 +165,7 @@ FILTERS = [
     ItemFilter("state", "State", _in_state, lambda project: list(STATES.items())),
     ItemFilter("label", "Label", _with_gold, label_choices),
     ItemFilter("annotator", "Annotator", _by_annotator),
-    ItemFilter("signal", "Signal", _with_signal),
+    ItemFilter("signal", "Signal", _with_signal, None, lambda _, text: text.startswith(extensions.MODEL_SIGNALS)),
     ItemFilter(
         "since", "From", lambda access, items, text: items.filter(arrived_at__gte=_day("since", text))
     ),

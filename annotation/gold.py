@@ -26,7 +26,9 @@ _RECOUNT = f"""
             SELECT count(DISTINCT annotator_id), coalesce(bool_or(blind), false)
             FROM annotation_label WHERE item_id = i.id AND lane <> '{Lane.ADJUDICATION}'
         ),
-        held = (SELECT count(*) FILTER (WHERE state = 'held') FROM annotation_assignment WHERE item_id = i.id),
+        held = (
+            SELECT count(*) FILTER (WHERE state = 'held') FROM annotation_assignment WHERE item_id = i.id
+        ),
         seen_by = ARRAY(
             SELECT annotator_id FROM annotation_label WHERE item_id = i.id AND lane <> '{Lane.ADJUDICATION}'
             UNION SELECT member_id FROM annotation_assignment WHERE item_id = i.id AND state <> 'expired'
@@ -37,7 +39,7 @@ _RECOUNT = f"""
 _WRITE_GOLD_AND_RECOUNT = f"""
     WITH decided AS (
         SELECT * FROM jsonb_to_recordset(%(gold)s::jsonb)
-            AS g(item bigint, scheme text, answered boolean, value jsonb, adjudicated boolean, blind_value jsonb)
+            AS g(item bigint, scheme text, answered bool, value jsonb, adjudicated bool, blind_value jsonb)
     ), written AS (
         INSERT INTO annotation_gold (project_id, item_id, scheme, value, adjudicated, blind_value)
         SELECT %(project)s, item, scheme, value, adjudicated, blind_value FROM decided WHERE answered
@@ -45,7 +47,8 @@ _WRITE_GOLD_AND_RECOUNT = f"""
             = (excluded.value, excluded.adjudicated, excluded.blind_value)
     ), withdrawn AS (
         DELETE FROM annotation_gold g USING decided d
-        WHERE g.item_id = ANY(%(items)s::bigint[]) AND (g.item_id, g.scheme) = (d.item, d.scheme) AND NOT d.answered
+        WHERE g.item_id = ANY(%(items)s::bigint[])
+          AND (g.item_id, g.scheme) = (d.item, d.scheme) AND NOT d.answered
     )
     {_RECOUNT}
 """
@@ -88,7 +91,7 @@ def _gold_rows(item: int, schemes: Sequence[Scheme], revisions: list[Revision]) 
 
 
 def _decide(scheme: Scheme, revisions: list[Revision]) -> tuple[bool, Any, bool]:
-    """Whether there is an answer; the last adjudication, else what people's last answers come to; and which."""
+    """Whether anyone answered, the gold, and whether an adjudication gave it."""
     for revision in reversed(revisions):
         if revision.adjudicates and scheme.name in revision.answers:
             return True, revision.answers[scheme.name], True

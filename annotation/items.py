@@ -82,7 +82,8 @@ _INSERT = f"""
         review_next, labelled, held, seen_by, has_blind_label, settled
     )
     SELECT id, %(project)s, name, nextval('annotation_content_id_seq'), facets, signals, %(now)s,
-        u, %(share)s::float8, u < %(share)s::float8, title, priority, rule, badge, blind_badge, position, wanted,
+        u, %(share)s::float8, u < %(share)s::float8,
+        title, priority, rule, badge, blind_badge, position, wanted,
         false, 0, 0, '{{}}', false, false
     FROM (
         SELECT nextval('annotation_item_id_seq') AS id, *
@@ -205,7 +206,7 @@ def _drop_unused_contents(items: list[int]) -> None:
 
 
 def current_placer(project: Project) -> Placer:
-    """A placer under the latest settings. Re-scoring waits for this transaction, so it misses nothing."""
+    """A placer under the latest settings. Re-scoring waits for this transaction to end."""
     [(revision, _)] = fetch(
         "SELECT config_revision, pg_advisory_xact_lock_shared(hashtextextended('placing', id)) "
         "FROM tenancy_project WHERE id = %s",
@@ -219,7 +220,8 @@ def current_placer(project: Project) -> Placer:
 def lock_items(project: Project, items: Iterable[int]) -> list[int]:
     """Lock the project's items among these, always in the same order, and return them."""
     locked = fetch(
-        "SELECT id, project_id FROM annotation_item WHERE id = ANY(%s::bigint[]) ORDER BY id FOR NO KEY UPDATE",
+        "SELECT id, project_id FROM annotation_item WHERE id = ANY(%s::bigint[]) "
+        "ORDER BY id FOR NO KEY UPDATE",
         [list(items)],
     )
     return [item for item, owner in locked if owner == project.pk]

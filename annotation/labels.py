@@ -62,7 +62,8 @@ _APPEND = f"""
         project_id, item_id, content_id, annotator_id, answers, note, lane, seconds,
         saw_badge, saw_verdict, saw_answers, is_current, created_at
     )
-    SELECT %(project)s, item_id, coalesce(content_id, (SELECT content_id FROM annotation_item WHERE id = n.item_id)),
+    SELECT %(project)s, item_id,
+        coalesce(content_id, (SELECT content_id FROM annotation_item WHERE id = n.item_id)),
         member_id, answers, note, lane, seconds, saw_badge,
         saw_verdict OR 'verdict' = ANY(seen.kinds), saw_answers OR 'answers' = ANY(seen.kinds),
         true, coalesce(created_at, now())

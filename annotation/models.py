@@ -10,7 +10,9 @@ from tenancy.models import Member, Project, ProjectOwned
 MAX_ID_LENGTH = 500
 # The cap of an item that any number of people may label.
 UNLIMITED = 32_000
-# The priority lane can still serve the item.
+# The item lacks labels, though someone may be holding it.
+WAITING = Q(wanted__gt=F("labelled"), settled=False)
+# The priority lane can serve the item.
 OPEN = Q(wanted__gt=F("labelled") + F("held"), settled=False)
 
 
@@ -76,6 +78,10 @@ class Item(ProjectOwned):
                 name="item_queue",
             ),
             models.Index(
+                fields=["project", "position", "id"], include=["rule"], condition=WAITING, name="item_waiting"
+            ),
+            models.Index(fields=["project", "id"], include=["labelled"], condition=Q(labelled__gt=0), name="item_labelled"),
+            models.Index(
                 fields=["project", "audit_draw"],
                 condition=Q(audit_member=True, has_blind_label=False),
                 name="item_audit_waiting",
@@ -84,6 +90,10 @@ class Item(ProjectOwned):
 
     def __str__(self) -> str:
         return self.external_id
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.wanted > self.labelled and not self.settled
 
 
 class Content(ProjectOwned):

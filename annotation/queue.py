@@ -78,7 +78,8 @@ _LEASE = f"""
         RETURNING *
     ), a AS (
         INSERT INTO annotation_assignment (
-            project_id, item_id, content_id, member_id, lane, state, badge_shown, skip_reason, created_at, expires_at
+            project_id, item_id, content_id, member_id, lane, state,
+            badge_shown, skip_reason, created_at, expires_at
         )
         SELECT project_id, id, content_id, %(member)s, %(lane)s, 'held', '', '', %(now)s, %(until)s FROM i
         RETURNING *

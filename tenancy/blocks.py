@@ -78,13 +78,17 @@ def _fix(mistake: ErrorDetails) -> str:
     return f"{mistake['msg'].removeprefix('Input ')}."
 
 
+def ignored(path: str, key: str, known: Sequence[str]) -> str:
+    return f"{path} is not supported and was ignored.{did_you_mean(key, known)}"
+
+
 def unsupported_keys(value: Any, location: tuple[str | int, ...] = ()) -> Iterator[str]:
     """A warning for each key, at any depth, that no block knows."""
     if isinstance(value, Block):
         known = list(type(value).model_fields)
         for key in value.model_extra or {}:
             if key not in value.harmless_keys:
-                yield f"{key_path((*location, key))} is not supported and was ignored.{did_you_mean(key, known)}"
+                yield ignored(key_path((*location, key)), key, known)
         for name in known:
             yield from unsupported_keys(getattr(value, name), (*location, name))
     elif isinstance(value, Mapping):

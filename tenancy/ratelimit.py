@@ -32,7 +32,8 @@ def count_request(organisation: Organisation) -> None:
         # Traces and labels matter more than the limit, and they need only PostgreSQL.
         return
     if requests > organisation.max_requests_per_minute:  # type: ignore[operator]
+        limit = organisation.max_requests_per_minute
         raise TooManyRequests(
-            f"{organisation.name} is over its limit of {organisation.max_requests_per_minute} requests a minute.",
+            f"{organisation.name} is over its limit of {limit:,} requests a minute.",
             retry_after=60 - second,
         )

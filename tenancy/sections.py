@@ -9,7 +9,7 @@ from django.db import transaction
 from pydantic import ValidationError
 
 from tenancy.activity import log_activity
-from tenancy.blocks import Block, describe_mistakes, did_you_mean, refusal_of, unsupported_keys
+from tenancy.blocks import Block, describe_mistakes, ignored, refusal_of, unsupported_keys
 from tenancy.models import Member, Project
 from tenancy.secret_store import expand
 
@@ -79,7 +79,7 @@ def update_config(
     environ: Mapping[str, str] | None = None,
     replace: bool = False,
 ) -> list[str]:
-    """Set top-level keys, or with `replace` all of them, and return warnings. Nothing changes on a mistake."""
+    """Set top-level keys, or with `replace` all of them, and return warnings. A mistake changes nothing."""
     latest = Project.objects.select_for_update(no_key=True).get(pk=project.pk)
     previous = {section: section.of(latest) for section in sections}
     change = ConfigChange(project, actor, environ, keys=frozenset(values))
@@ -118,7 +118,7 @@ def _validate(config: Mapping[str, Any], change: ConfigChange) -> list[Section]:
     known = [key for section in sections for key in section.model_fields]
     harmless = {key for section in sections for key in section.harmless_keys}
     change.warnings += [
-        f"{key} is not supported and was ignored.{did_you_mean(key, known)}"
+        ignored(key, key, known)
         for key in config
         if key not in known and key not in harmless
     ]

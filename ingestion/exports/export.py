@@ -52,7 +52,7 @@ def start_export(access: Access, params: Mapping[str, str]) -> Export:
         access if is_person else None,
         with_verdicts=options.with_verdicts and layout.with_data,
         with_data=layout.with_data,
-        chosen_by_verdict=reveals_verdict(params),
+        chosen_by_verdict=reveals_verdict(access.project, params),
     )
     format = FORMATS[options.format]
     name = f"{project.slug}-{options.layout}-{timezone.now():%Y-%m-%d}.{format.suffix}"

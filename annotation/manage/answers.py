@@ -1,0 +1,41 @@
+"""Answers in words, for lists."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from annotation.models import Gold, Item, Label
+from annotation.settings import TaskSettings
+
+
+@dataclass(frozen=True)
+class Answer:
+    scheme: str
+    # None on a tie.
+    text: str | None
+    adjudicated: bool = False
+
+
+def in_words(settings: TaskSettings, answers: Mapping[str, Any]) -> list[Answer]:
+    return [
+        Answer(scheme.name, scheme.describe(answers[scheme.name]))
+        for scheme in (*settings.annotation_schemes, *settings.retired_schemes)
+        if scheme.name in answers
+    ]
+
+
+def gold_in_words(settings: TaskSettings, items: Iterable[Item]) -> dict[int, list[Answer]]:
+    rows = {(gold.item_id, gold.scheme): gold for gold in Gold.objects.filter(item__in=list(items))}
+    described: dict[int, list[Answer]] = defaultdict(list)
+    for item in {item for item, _ in rows}:
+        for scheme in settings.annotation_schemes:
+            if gold := rows.get((item, scheme.name)):
+                text = None if gold.value is None else scheme.describe(gold.value)
+                described[item].append(Answer(scheme.name, text, gold.adjudicated))
+    return described
+
+
+def labels_in_words(settings: TaskSettings, item: Item) -> list[tuple[Label, list[Answer]]]:
+    labels = Label.objects.filter(item=item).select_related("annotator").order_by("-is_current", "pk")
+    return [(label, in_words(settings, label.answers)) for label in labels]

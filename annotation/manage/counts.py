@@ -1,0 +1,31 @@
+"""How much a project holds."""
+
+from dataclasses import dataclass
+
+from django.db.models import Count
+
+from annotation.models import WAITING, Item
+from tenancy.memo import remembered_if_large
+from tenancy.models import Project
+
+
+@dataclass(frozen=True)
+class Counts:
+    items: int
+    labelled: int
+
+
+def project_counts(project: Project) -> Counts:
+    def work() -> Counts:
+        return Counts(Item.objects.count(), Item.objects.filter(labelled__gt=0).count())
+
+    return remembered_if_large(project, "counts", work, size=lambda counts: counts.items)
+
+
+def waiting_by_rule(project: Project) -> dict[str, int]:
+    """Items that no rule caught are under the empty name."""
+
+    def work() -> dict[str, int]:
+        return dict(Item.objects.filter(WAITING).values_list("rule").annotate(items=Count("*")).order_by())
+
+    return remembered_if_large(project, "waiting", work, size=lambda counts: sum(counts.values()))

@@ -1,0 +1,48 @@
+"""Pages of a long list, without counting all of it."""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from django.db.models import Model, QuerySet
+from django.http import HttpRequest
+
+from tenancy.api import whole_number
+
+Row = TypeVar("Row", bound=Model)
+
+ROWS_PER_PAGE = 50
+MAX_PAGE = 10_000_000
+
+
+@dataclass(frozen=True)
+class Slice(Generic[Row]):
+    """Has what `components/pager.html` reads of Django's Page."""
+
+    rows: list[Row]
+    number: int
+    size: int
+    has_next: bool
+
+    @property
+    def has_previous(self) -> bool:
+        return self.number > 1
+
+    @property
+    def previous_page_number(self) -> int:
+        return self.number - 1
+
+    @property
+    def next_page_number(self) -> int:
+        return self.number + 1
+
+    @property
+    def skipped(self) -> int:
+        return (self.number - 1) * self.size
+
+
+def slice_of(request: HttpRequest, rows: QuerySet[Row], size: int = ROWS_PER_PAGE) -> Slice[Row]:
+    number = whole_number(request, "page", 1, least=1, most=MAX_PAGE)
+    # Stepping over ids alone is an index scan; stepping over whole rows is not.
+    ids = list(rows.values_list("pk", flat=True)[(number - 1) * size : number * size + 1])
+    found = rows.model._default_manager.in_bulk(ids[:size])
+    return Slice([found[pk] for pk in ids[:size] if pk in found], number, size, len(ids) > size)
