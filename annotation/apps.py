@@ -10,9 +10,11 @@ class AnnotationConfig(AppConfig):
         from jobs.runner import every, register_job
         from annotation.manage.registration import join_in
         from tenancy.sections import sections
+        from tenancy.teams.membership import reviewing_ended
 
         sections.append(TaskSettings)
         extensions.item_filters.extend(filters.FILTERS)
         register_job(rescoring.KIND, "Re-scoring items", rescoring.step)
+        reviewing_ended.append(leases.release_leases)
         every(30, leases.release_expired)
         join_in()

@@ -34,6 +34,6 @@ def release_expired() -> None:
     release(Assignment.objects.filter(expires_at__lte=timezone.now()))
 
 
-def release_leases(member: Member) -> None:
+def release_leases(member: Member, projects: list[int]) -> None:
     with scopes_disabled():
-        release(Assignment.objects.filter(member=member))
+        release(Assignment.objects.filter(member=member, project__in=projects))

@@ -17,14 +17,14 @@ from annotation.display import View, build_view, displayed_data
 from annotation.extensions import Turn, Withheld
 from annotation.gold import recount
 from annotation.labels import NewLabel, append_labels, checked_answers, checked_note, checked_seconds, revise
-from annotation.leases import release_expired, release_leases, renew
+from annotation.leases import release_expired, renew
 from annotation.models import Assignment, Content, Exposure, Item, Label, Lane, QueueCounter
 from annotation.settings import Strategy, TaskSettings
 from tenancy.access import Access
 from tenancy.errors import Conflict, NotFound
 from tenancy.sql import columns, fetch, fetch_models
 
-__all__ = ["Served", "has_work", "next_assignment", "present", "release_leases", "renew", "skip", "submit"]
+__all__ = ["Served", "has_work", "next_assignment", "present", "renew", "skip", "submit"]
 
 State = Assignment.State
 PRIORITY_LANE = 100

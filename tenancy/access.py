@@ -40,6 +40,10 @@ class Access:
         return self.can(Permission.MANAGE)
 
     @property
+    def runs_organisation(self) -> bool:
+        return not self.by_key and (self.role == Role.OWNER or self.member.role == Role.MANAGER)
+
+    @property
     def reads(self) -> bool:
         return self.can(Permission.READ)
 

@@ -2,7 +2,8 @@
 
 import hashlib
 import secrets
-from datetime import datetime
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
 
 from django.db import transaction
 from django.utils import timezone
@@ -12,6 +13,10 @@ from tenancy.errors import Refused
 from tenancy.models import ApiKey, Member, Project
 from tenancy.roles import Role
 
+if TYPE_CHECKING:
+    from tenancy.access import Access
+
+LONGEST_LIFE = timedelta(days=36_525)
 KEY_ROLES = (Role.MANAGER, Role.ANNOTATOR, Role.VIEWER, Role.INGEST)
 PREFIX_LENGTH = 12
 
@@ -51,6 +56,14 @@ def create_key(
     )
     log_activity(project, actor, "key.created", f"Created the {role} key {prefix}… for {member.name}")
     return key, token
+
+
+def issue_key(access: "Access", role: str, name: str, expires_at: datetime | None = None) -> tuple[ApiKey, str]:
+    """A key that a manager asks for. It ends with their access, unless it only sends traces."""
+    if expires_at and not timezone.now() < expires_at < timezone.now() + LONGEST_LIFE:
+        raise Refused("expires_at should be in the future, and within 100 years.")
+    member = None if role == Role.INGEST else access.member
+    return create_key(access.project, role, member=member, name=name, expires_at=expires_at, actor=access.member)
 
 
 def revoke_key(key: ApiKey, *, actor: Member | None) -> None:

@@ -122,6 +122,23 @@ class ProjectRole(ProjectOwned):
         return f"{self.member} in {self.project}"
 
 
+class Invitation(OrganisationOwned):
+    """A link that admits one person. Accepting or withdrawing it deletes it."""
+
+    # Null for a role in every project.
+    project = models.ForeignKey(Project, models.CASCADE, null=True)
+    role = models.CharField(max_length=16, choices=Role)
+    email = models.EmailField(blank=True)
+    # An imported annotator whose labels the newcomer carries on.
+    member = models.ForeignKey(Member, models.CASCADE, null=True, related_name="+")
+    digest = models.CharField(max_length=64, unique=True)
+    invited_by = models.ForeignKey(Member, models.CASCADE, related_name="invitations")
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.email or "Anyone with the link"
+
+
 class ApiKey(ProjectOwned):
     member = models.ForeignKey(Member, models.CASCADE, related_name="keys")
     role = models.CharField(max_length=16, choices=Role)
@@ -137,6 +154,12 @@ class ApiKey(ProjectOwned):
 
     def __str__(self) -> str:
         return self.name or f"{self.prefix}…"
+
+    @property
+    def state(self) -> str:
+        if self.revoked_at:
+            return "revoked"
+        return "expired" if self.expires_at and self.expires_at <= timezone.now() else "active"
 
 
 class Secret(OrganisationOwned):

@@ -28,6 +28,8 @@ class Entry:
     # One of a package's `pages`, or an admin route such as "admin:tenancy_member_changelist".
     route: str
     permission: Permission = Permission.READ
+    # It is about the whole organisation, so a role in one project is not enough.
+    organisation_wide: bool = False
 
 
 entries: list[Entry] = []
@@ -38,7 +40,7 @@ def sidebar(access: Access, path: str) -> list[dict[str, Any]]:
     links = {
         entry: reverse(entry.route) if entry.route.startswith("admin:") else access.project.url(entry.route)
         for entry in sorted(entries, key=lambda entry: entry.order)
-        if access.can(entry.permission)
+        if access.can(entry.permission) and (access.runs_organisation or not entry.organisation_wide)
     }
     active = max((link for link in links.values() if path.startswith(link)), key=len, default=None)
     return [

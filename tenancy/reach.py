@@ -4,15 +4,22 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Self
 
+from django.conf import settings
+from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
 from django_scopes import scope, scopes_disabled
 
 from tenancy.access import projects_of
-from tenancy.models import Member, Project, User
+from tenancy.models import Member, Organisation, Project, User
 from tenancy.roles import PERMISSIONS, Permission
 
 SWITCHER_LENGTH = 12
+_OPERATOR = (
+    ("Organisations and limits", "admin:tenancy_organisation_changelist", "domain"),
+    ("Accounts", "admin:tenancy_user_changelist", "manage_accounts"),
+    ("Allowed addresses", "admin:tenancy_allowedaddress_changelist", "lan"),
+)
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,10 @@ class Reach:
         """Those in which the user's role over the whole organisation has the permission."""
         return [pk for pk, member in self.members.items() if permission in PERMISSIONS.get(member.role, ())]
 
+    def organisations_run(self) -> QuerySet[Organisation]:
+        everything = Organisation.objects.order_by("name")
+        return everything if self.user.is_superuser else everything.filter(pk__in=self.organisations_where(Permission.MANAGE))
+
     @property
     def may_enter(self) -> bool:
         return bool(
@@ -46,6 +57,14 @@ class Reach:
             or self.projects_where(Permission.READ)
             or self.organisations_where(Permission.MANAGE)
         )
+
+    @property
+    def may_found_organisations(self) -> bool:
+        return self.user.is_superuser or settings.SIGN_UP == "open"
+
+    @property
+    def may_create_projects(self) -> bool:
+        return self.may_found_organisations or bool(self.organisations_where(Permission.MANAGE))
 
     def scope(self) -> AbstractContextManager[None]:
         """The projects that the user manages, and the organisations that those or the user's role are in."""
@@ -66,4 +85,9 @@ class Reach:
             }
             for project in projects[:SWITCHER_LENGTH]
         ]
-        return [*links, {"title": "All projects", "link": reverse("home"), "icon": "apps"}]
+        links.append({"title": "All projects", "link": reverse("home"), "icon": "apps"})
+        if self.may_create_projects:
+            links.append({"title": "New project", "link": reverse("new-project"), "icon": "add"})
+        if self.user.is_superuser:
+            links += [{"title": title, "link": reverse(route), "icon": icon} for title, route, icon in _OPERATOR]
+        return links

@@ -10,6 +10,7 @@ from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 from pydantic import BaseModel
+from redis import RedisError
 
 from tenancy.errors import Forbidden, NotFound, NotLoggedIn, Refused, TooLarge, Unavailable
 
@@ -56,6 +57,9 @@ def as_refusal(error: Exception) -> Refused | None:
             return Forbidden("Your role does not allow this.")
         case RequestDataTooBig():
             return TooLarge("The request's body is too large.")
+        case RedisError():
+            logger.warning("Redis failed: %s", error)
+            return Unavailable("Redis is unavailable. Try again shortly.", retry_after=5)
         case OperationalError() | InterfaceError():
             logger.warning("The database failed: %s", error)
             return Unavailable("The database is unavailable. Try again shortly.", retry_after=5)

@@ -51,7 +51,15 @@ class ManagerSite(UnfoldAdminSite):
         access = self._access(request)
         if access and access.reads:
             return redirect(access.project.url("overview"))
-        return redirect("admin:tenancy_project_changelist")
+        return redirect("home")
+
+    def app_index(self, request: HttpRequest, app_label: str, extra_context: Any = None) -> HttpResponse:
+        return self.index(request)
+
+    def get_urls(self) -> list[Any]:
+        """The index and the models' own pages. Logging in and out, and passwords, are allauth's."""
+        unused = ("logout", "password_change", "password_change_done", "autocomplete", "view_on_site", "search")
+        return [url for url in super().get_urls() if getattr(url, "name", None) not in unused]
 
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
         context = super().each_context(request)

@@ -62,6 +62,12 @@ def admit_to_route(
         raise Forbidden("Admin API key required", details=[refusal.message]) from None
 
 
+def posted_id(request: HttpRequest, name: str) -> int:
+    """A primary key from a form. Anything else becomes one that no row has."""
+    text = request.POST.get(name, "")
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 19 else 0
+
+
 def manager_page(
     request: HttpRequest, template: str, context: dict[str, Any], *, title: str, status: int = 200
 ) -> HttpResponse:

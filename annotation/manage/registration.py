@@ -2,8 +2,9 @@
 
 from annotation import extensions
 from annotation.extensions import FirstStep, Panel
-from annotation.manage import actions, overview
+from annotation.manage import actions, lifecycle, overview
 from annotation.models import Item
+from annotation.settings import TaskSettings
 from jobs.runner import every, register_job
 from tenancy.navigation import Entry, Group, entries
 from tenancy.roles import Permission
@@ -19,8 +20,19 @@ def _has_labels(project: object) -> bool:
 def join_in() -> None:
     register_job(actions.DELETION, "Deleting items", actions.deletion_step)
     register_job(actions.RETENTION, "Deleting items past the retention period", actions.retention_step)
+    register_job(lifecycle.DELETION, "Deleting the project", lifecycle.deletion_step)
     every(3600, actions.enforce_retention)
     extensions.overview_panels.extend([Panel(0, overview.checklist_panel), Panel(1, overview.summary_panel)])
+    extensions.first_steps.append(
+        FirstStep(
+            10,
+            "Say what to ask",
+            "The questions that people and the judge answer about each trace.",
+            "Edit questions",
+            "project-schemes",
+            lambda project: bool(TaskSettings.of(project).annotation_schemes),
+        )
+    )
     extensions.first_steps.append(
         FirstStep(
             30,
@@ -38,5 +50,7 @@ def join_in() -> None:
             Entry(Group.REVIEW, 20, "Items", "list", "items"),
             Entry(Group.REVIEW, 30, "Adjudication", "gavel", "adjudication"),
             Entry(Group.REVIEW, 40, "Annotators", "groups", "annotators"),
+            Entry(Group.SETTINGS, 0, "Project", "settings", "project-settings", Permission.MANAGE),
+            Entry(Group.SETTINGS, 10, "Questions", "checklist", "project-schemes", Permission.MANAGE),
         ]
     )

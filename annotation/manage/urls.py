@@ -1,6 +1,6 @@
 from django.urls import path
 
-from annotation.manage import adjudication, browser, overview, people
+from annotation.manage import adjudication, browser, overview, people, project_settings, scheme_editor
 from annotation.manage import api as calls
 
 pages = [
@@ -10,9 +10,12 @@ pages = [
     path("adjudication/", adjudication.waiting, name="adjudication"),
     path("adjudication/<int:item>/", adjudication.decision, name="decide"),
     path("annotators/", people.annotators, name="annotators"),
+    path("settings/", project_settings.edit_settings, name="project-settings"),
+    path("schemes/", scheme_editor.edit_schemes, name="project-schemes"),
 ]
 
 api = [
+    path("lifecycle/", project_settings.Lifecycle.as_view(), name="api-lifecycle"),
     path("summary/", calls.ProjectDetail.as_view(), name="api-summary"),
     path("items/<path:item>/", calls.ItemDetail.as_view(), name="api-item"),
     path("review-next/", calls.ReviewNext.as_view(), name="api-review-next"),

@@ -1,6 +1,9 @@
 from typing import Any
 
 from django import template
+from django.conf import settings
+
+from tenancy.reach import Reach
 
 register = template.Library()
 
@@ -10,3 +13,13 @@ def project_url(context: template.Context, name: str, *args: Any) -> str:
     """The path of a route of the project that this page is about."""
     project = context.get("project") or context["request"].access.project
     return project.url(name, *args)
+
+
+@register.simple_tag
+def setting(name: str) -> Any:
+    return getattr(settings, name)
+
+
+@register.simple_tag(takes_context=True)
+def may_create_projects(context: template.Context) -> bool:
+    return Reach.of(context["request"]).may_create_projects

@@ -1,0 +1,95 @@
+"""Editing a project's questions beside a live preview of the annotators' form."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import redirect, render
+
+from annotation.schemes import TYPES, Scheme
+from annotation.schemes.form import render_form
+from annotation.settings import TaskSettings
+from tenancy.access import Access
+from tenancy.blocks import parse
+from tenancy.errors import Refused
+from tenancy.roles import Permission
+from tenancy.sections import update_config
+from tenancy.text import clean_text
+from tenancy.views import manager_page, project_view
+
+TYPE_NAMES = {
+    "radio": "One choice",
+    "select": "One choice, from a long list",
+    "likert": "A scale",
+    "multiselect": "Several choices",
+    "span": "Marked passages",
+    "text": "Free text",
+}
+TOOLTIP_MARK = " | "
+SCALE_KEYS = ("size", "min_label", "max_label")
+
+
+@dataclass
+class SchemeRow:
+    # The scheme's name when the page was opened. Its keys that the form lacks are kept.
+    was: str = ""
+    annotation_type: str = "radio"
+    name: str = ""
+    description: str = ""
+    labels: str = ""
+    required: str = ""
+    size: str = "5"
+    min_label: str = ""
+    max_label: str = ""
+
+    @classmethod
+    def of(cls, scheme: Scheme) -> Self:
+        labels = [TOOLTIP_MARK.join(filter(None, (each.name, each.tooltip))) for each in getattr(scheme, "labels", ())]
+        scale = {key: str(getattr(scheme, key)) for key in SCALE_KEYS if getattr(scheme, key, None)}
+        required = "yes" if scheme.required else ""
+        return cls(scheme.name, scheme.annotation_type, scheme.name, scheme.description, "\n".join(labels), required, **scale)
+
+    def as_keys(self, stored: dict[str, Scheme]) -> dict[str, Any]:
+        before = stored[self.was].model_dump(mode="json", exclude_unset=True) if self.was in stored else {}
+        known = {label["name"]: label for label in before.get("labels", ())}
+        labels = []
+        for line in filter(str.strip, self.labels.splitlines()):
+            name, _, tooltip = (part.strip() for part in line.partition(TOOLTIP_MARK))
+            labels.append(known.get(name, {}) | {"name": name, "tooltip": tooltip or None})
+        keys = before | {key: getattr(self, key) or None for key in ("annotation_type", "name", "description", *SCALE_KEYS)}
+        keys |= {"labels": labels or None, "required": bool(self.required) or None, "label_requirement": None}
+        kind = TYPES.get(self.annotation_type, Scheme)
+        if labels and "size" in kind.model_fields:
+            keys["size"] = len(labels)
+        return {key: value for key, value in keys.items() if key in kind.model_fields}
+
+
+def _posted_rows(posted: QueryDict) -> list[SchemeRow]:
+    columns = [posted.getlist(column.name) for column in fields(SchemeRow)]
+    rows = [SchemeRow(*(clean_text(cell).strip() for cell in cells)) for cells in zip(*columns, strict=False)]
+    rows = [row for index, row in enumerate(rows) if str(index) != posted.get("remove")]
+    return [*rows, SchemeRow()] if "add" in posted else rows
+
+
+@project_view(Permission.MANAGE, post=Permission.MANAGE)
+def edit_schemes(request: HttpRequest, access: Access) -> HttpResponse:
+    stored = {scheme.name: scheme for scheme in TaskSettings.of(access.project).annotation_schemes}
+    saved_rows = [SchemeRow.of(scheme) for scheme in stored.values()] or [SchemeRow()]
+    rows = _posted_rows(request.POST) if request.method == "POST" else saved_rows
+    keys = {"annotation_schemes": [row.as_keys(stored) for row in rows if row.name or row.description or row.labels]}
+    context: dict[str, Any] = {"rows": rows, "types": TYPE_NAMES.items()}
+    try:
+        schemes = parse(TaskSettings, keys, what="The form").annotation_schemes
+        context["preview"] = render_form(schemes) if schemes else ""
+        if "save" in request.POST:
+            for warning in update_config(access.project, keys, actor=access.member):
+                messages.warning(request, warning)
+            messages.success(request, "Saved the questions.")
+            return redirect(request.path)
+    except Refused as refusal:
+        context["refusal"] = refusal
+    if "HX-Request" in request.headers:
+        return render(request, "manage/scheme_preview.html", context)
+    status = 400 if "save" in request.POST else 200
+    return manager_page(request, "manage/schemes.html", context, title="Questions", status=status)

@@ -1,0 +1,205 @@
+"""Lists that span projects. Roles, not Django's model permissions, say who may use them."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.contrib.auth.admin import UserAdmin
+from django.contrib.auth.models import Group
+from django.core.paginator import Paginator
+from django.db.models import Model, Q, QuerySet
+from django.http import Http404, HttpRequest, HttpResponse
+from django.utils.functional import cached_property
+from unfold.admin import ModelAdmin
+from unfold.forms import AdminPasswordChangeForm, UserChangeForm, UserCreationForm
+from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldAdminTextInputWidget
+
+from tenancy.activity import log_activity
+from tenancy.members import member_for_user
+from tenancy.models import Activity, AllowedAddress, Member, Organisation, Secret, User
+from tenancy.reach import Reach
+from tenancy.roles import Permission
+from tenancy.secret_store import REFERENCE, set_secret
+
+
+
+class RoleAdmin(ModelAdmin):
+    """For the operator alone, unless a subclass lets more people in."""
+
+    actions: Any = None
+    show_full_result_count = False
+
+    def may_use(self, request: HttpRequest) -> bool:
+        return Reach.of(request).user.is_superuser
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return request.user.is_authenticated and self.may_use(request)
+
+    def has_view_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
+        return self.may_use(request)
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return self.may_use(request)
+
+    def has_change_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
+        return self.may_use(request)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
+        return self.may_use(request)
+
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        # By default any column can be filtered on, a secret's value and a password's hash included.
+        offered = {getattr(each, "parameter_name", f"{each}__exact") for each in self.list_filter}
+        return lookup in offered
+
+    def _get_obj_does_not_exist_redirect(self, request: HttpRequest, opts: Any, object_id: str) -> HttpResponse:
+        raise Http404
+
+    @staticmethod
+    def actor(request: HttpRequest, organisation: Organisation) -> Member:
+        return member_for_user(organisation, Reach.of(request).user)
+
+
+# Importing UserAdmin registered this; groups and model permissions are not used.
+admin.site.unregister(Group)
+
+
+@admin.register(Organisation)
+class OrganisationAdmin(RoleAdmin):
+    list_display = ("name", "slug", "max_requests_per_minute", "max_storage_mb", "max_judge_concurrency")
+    search_fields = ("name", "slug")
+    ordering = ("name",)
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Model | None = None) -> tuple[str, ...]:
+        return ("slug",) if obj else ()
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        # Projects are deleted one at a time, each with its own confirmation.
+        return self.may_use(request) and not (obj and obj.project_set.exists())
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        deleted, counts, _, protected = super().get_deleted_objects(objs, request)
+        return deleted, counts, set(), protected
+
+
+@admin.register(User)
+class AccountAdmin(RoleAdmin, UserAdmin):  # type: ignore[type-arg]
+    form, add_form, change_password_form = UserChangeForm, UserCreationForm, AdminPasswordChangeForm
+    fieldsets = ((None, {"fields": ("username", "email", "password", "is_active", "is_superuser")}),)
+    filter_horizontal = ()
+    list_display = ("username", "email", "is_active", "is_superuser", "last_login")
+    list_filter = ("is_active", "is_superuser")
+    actions = ("remove_second_factor",)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
+        # Making an account inactive ends its keys too, which deleting it would leave working.
+        return False
+
+    @admin.action(description="Remove two-factor login, for someone who has lost it", permissions=["change"])
+    def remove_second_factor(self, request: HttpRequest, users: QuerySet[User]) -> None:
+        for user in users:
+            user.authenticator_set.all().delete()  # type: ignore[attr-defined]
+            self.log_change(request, user, "Removed two-factor login.")
+
+
+@admin.register(AllowedAddress)
+class AllowedAddressAdmin(RoleAdmin):
+    list_display = ("host", "port", "organisation")
+    list_select_related = ("organisation",)
+    ordering = ("organisation__name", "host")
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        obj.host = obj.host.strip("[]").lower()
+        super().save_model(request, obj, form, change)
+        log_activity(obj.organisation, self.actor(request, obj.organisation), "address.allowed", f"Allowed {obj}")
+
+
+class SecretForm(forms.ModelForm):  # type: ignore[type-arg]
+    value = forms.CharField(
+        widget=UnfoldAdminPasswordWidget(), strip=True, help_text="It is stored encrypted, and never shown again."
+    )
+    name = forms.RegexField(
+        r"\A[A-Za-z_][A-Za-z0-9_]*\Z",
+        max_length=200,
+        widget=UnfoldAdminTextInputWidget(),
+        help_text="Letters, digits and underscores. A project file refers to it as ${NAME}.",
+    )
+
+
+@admin.register(Secret)
+class SecretAdmin(RoleAdmin):
+    form = SecretForm
+    fields = ("organisation", "name", "value")
+    list_display = ("name", "organisation", "updated_at")
+    list_select_related = ("organisation",)
+    ordering = ("name",)
+
+    def may_use(self, request: HttpRequest) -> bool:
+        return Reach.of(request).organisations_run().exists()
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Secret]:
+        return Secret.objects.filter(organisation__in=Reach.of(request).organisations_run()).defer("value")
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Model | None = None) -> tuple[str, ...]:
+        return ("organisation",) if obj else ()
+
+    def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        organisations = Reach.of(request).organisations_run()
+        return super().formfield_for_foreignkey(db_field, request, queryset=organisations, initial=organisations.first())
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        log_activity(obj.organisation, self.actor(request, obj.organisation), "secret.set", f"Set the secret {obj}")
+
+    def delete_model(self, request: HttpRequest, obj: Any) -> None:
+        actor = self.actor(request, obj.organisation)
+        log_activity(obj.organisation, actor, "secret.deleted", f"Deleted the secret {obj}")
+        super().delete_model(request, obj)
+
+
+class SubjectFilter(admin.SimpleListFilter):
+    title = "subject"
+    parameter_name = "subject"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        actions = model_admin.get_queryset(request).order_by().values_list("action", flat=True).distinct()
+        return [(subject, subject.capitalize()) for subject in sorted({a.partition(".")[0] for a in actions})]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Activity]) -> QuerySet[Activity]:
+        return queryset.filter(action__startswith=f"{self.value()}.") if self.value() else queryset
+
+
+@admin.register(Activity)
+class ActivityAdmin(RoleAdmin):
+    list_display = ("created_at", "who", "summary", "where")
+    list_display_links = None
+    list_filter = (SubjectFilter,)
+    list_select_related = ("project", "organisation")
+    search_fields = ("actor", "summary")
+    sortable_by = ()
+    ordering = ("-id",)
+
+    @admin.display(description="Who")
+    def who(self, line: Activity) -> str:
+        return line.actor or "Assay or its operator"
+
+    @admin.display(description="Where")
+    def where(self, line: Activity) -> str:
+        return str(line.project or line.organisation)
+
+    def may_use(self, request: HttpRequest) -> bool:
+        reach = Reach.of(request)
+        return bool(reach.projects_where(Permission.MANAGE)) or reach.organisations_run().exists()
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Activity]:
+        reach = Reach.of(request)
+        whole = Q(project=None, organisation__in=reach.organisations_run())
+        return Activity.objects.filter(whole | Q(project__in=reach.projects_where(Permission.MANAGE)))
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
+        return False
+
+    has_delete_permission = has_change_permission

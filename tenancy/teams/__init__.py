@@ -1,0 +1,1 @@
+"""Who belongs to an organisation, in what role, and with which keys."""
