@@ -7,6 +7,7 @@ from django_scopes import scopes_disabled
 
 from config import health
 from config.home import SECRETS_FILE, new_secret, read_secrets, write_private
+from tenancy.accounts.adapters import encrypt_second_factors_again
 from tenancy.errors import Refused
 from tenancy.fields import EncryptedTextField
 from tenancy.sql import fetch
@@ -46,4 +47,4 @@ def encrypt_again() -> int:
                     for pk, value in rows.select_for_update(no_key=True).values_list("pk", field.name):
                         if value:
                             count += rows.filter(pk=pk).update(**{field.name: value})
-    return count
+    return count + encrypt_second_factors_again()

@@ -8,6 +8,7 @@ from pydantic import RootModel
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from annotation.manage.api import ItemList, LabelList
 from ingestion.body import read_body
 from ingestion.door import ingest
 from ingestion.labels import ImportedLabel, take_labels
@@ -16,7 +17,6 @@ from ingestion.readers.json_rows import json_rows
 from ingestion.report import Report
 from ingestion.rows import Row
 from tenancy.activity import log_activity
-from tenancy.api import ProjectAPIView
 from tenancy.errors import Refused, TooLarge
 from tenancy.roles import Permission
 
@@ -42,8 +42,8 @@ def rows_sent(request: Request) -> list[Row]:
     return rows
 
 
-class Items(ProjectAPIView):
-    permissions = {"POST": Permission.INGEST}
+class Items(ItemList):
+    permissions = ItemList.permissions | {"POST": Permission.INGEST}
 
     @extend_schema(operation_id="items_send", request=ItemBatch, responses=Report)
     def post(self, request: Request) -> Response:
@@ -51,8 +51,8 @@ class Items(ProjectAPIView):
         return Response(ingest(self.access.project, rows_sent(request)))
 
 
-class Labels(ProjectAPIView):
-    permissions = {"POST": Permission.MANAGE}
+class Labels(LabelList):
+    permissions = LabelList.permissions | {"POST": Permission.MANAGE}
 
     @extend_schema(operation_id="labels_import", request=LabelBatch, responses=Report)
     def post(self, request: Request) -> Response:

@@ -5,6 +5,8 @@ class IngestionConfig(AppConfig):
     name = "ingestion"
 
     def ready(self) -> None:
+        from annotation.extensions import FirstStep, first_steps
+        from annotation.models import Item
         from ingestion import storage
         from ingestion.imports import job, uploads
         from jobs.runner import every, register_job
@@ -12,6 +14,16 @@ class IngestionConfig(AppConfig):
         from tenancy.roles import Permission
 
         register_job(job.KIND, "Importing a file", job.import_step)
+        first_steps.append(
+            FirstStep(
+                20,
+                "Bring in traces",
+                "Upload a file, or use Connect for Langfuse, OpenTelemetry and webhooks.",
+                "Import a file",
+                "imports",
+                lambda project: Item.objects.exists(),
+            )
+        )
         every(300, storage.measure_storage)
         every(3600, uploads.forget_old_files)
         entries += [

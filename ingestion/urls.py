@@ -6,8 +6,10 @@ from ingestion.exports import views as exports
 from ingestion.imports import api as uploads
 from ingestion.imports import views as imports
 from ingestion.projects import views as projects
+from ingestion.projects.new import new_project
 
 urlpatterns = [
+    path("admin/new-project/", new_project, name="new-project"),
     path("admin/api/export", potato.PotatoExport.as_view()),
     path("admin/api/export/formats", potato.PotatoFormats.as_view()),
 ]

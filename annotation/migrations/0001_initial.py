@@ -377,6 +377,24 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="item",
             index=models.Index(
+                condition=models.Q(("settled", False), ("wanted__gt", models.F("labelled"))),
+                fields=["project", "position", "id"],
+                include=("rule",),
+                name="item_waiting",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="item",
+            index=models.Index(
+                condition=models.Q(("labelled__gt", 0)),
+                fields=["project", "id"],
+                include=("labelled",),
+                name="item_labelled",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="item",
+            index=models.Index(
                 condition=models.Q(("audit_member", True), ("has_blind_label", False)),
                 fields=["project", "audit_draw"],
                 name="item_audit_waiting",

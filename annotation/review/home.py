@@ -13,9 +13,10 @@ from annotation.labels import own_labels
 from annotation.review.own import own_skips
 from annotation.review.progress import Progress, progress_of
 from annotation.settings import TaskSettings
-from tenancy.access import Access, access_of, projects_of
+from tenancy.access import Access, access_of
 from tenancy.errors import NotLoggedIn
 from tenancy.models import User
+from tenancy.reach import Reach
 from tenancy.roles import Permission
 from tenancy.scopes import project_scope
 from tenancy.views import project_view
@@ -44,7 +45,8 @@ def home(request: HttpRequest) -> HttpResponse:
     user = request.user
     if not isinstance(user, User):
         raise NotLoggedIn("Log in to see your projects.")
-    page = Paginator(projects_of(user), PROJECTS_PER_PAGE).get_page(request.GET.get("page"))
+    reach = Reach.of(request)
+    page = Paginator(reach.projects, PROJECTS_PER_PAGE).get_page(request.GET.get("page"))
     cards = [
         _card(access)
         for project, _ in page
@@ -53,7 +55,7 @@ def home(request: HttpRequest) -> HttpResponse:
     context = {
         "cards": cards,
         "page": page,
-        "manages": user.is_superuser or any(card.access.manages for card in cards),
+        "may_create": reach.may_create_projects,
     }
     return render(request, "review/home.html", context)
 

@@ -33,9 +33,12 @@ MFA_TOTP_TOLERANCE = 1
 
 SOCIALACCOUNT_ADAPTER = "tenancy.accounts.adapters.SingleSignOnAdapter"
 SOCIALACCOUNT_QUERY_EMAIL = True
+SOCIALACCOUNT_PROVIDERS: dict[str, object] = {}
 if _issuer := _url("ASSAY_OIDC_URL", "https", "http"):
     if not _text("ASSAY_OIDC_CLIENT_ID"):
-        raise StartupError("ASSAY_OIDC_URL needs ASSAY_OIDC_CLIENT_ID and ASSAY_OIDC_CLIENT_SECRET beside it.")
+        raise StartupError(
+            "ASSAY_OIDC_URL needs ASSAY_OIDC_CLIENT_ID and ASSAY_OIDC_CLIENT_SECRET beside it."
+        )
     _provider = {
         "provider_id": "sso",
         "name": _text("ASSAY_OIDC_NAME") or "single sign-on",
@@ -43,4 +46,4 @@ if _issuer := _url("ASSAY_OIDC_URL", "https", "http"):
         "secret": _text("ASSAY_OIDC_CLIENT_SECRET"),
         "settings": {"server_url": _issuer, "oauth_pkce_enabled": True},
     }
-    SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [_provider]}}
+    SOCIALACCOUNT_PROVIDERS["openid_connect"] = {"APPS": [_provider]}

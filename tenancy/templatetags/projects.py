@@ -3,8 +3,6 @@ from typing import Any
 from django import template
 from django.conf import settings
 
-from tenancy.reach import Reach
-
 register = template.Library()
 
 
@@ -18,8 +16,3 @@ def project_url(context: template.Context, name: str, *args: Any) -> str:
 @register.simple_tag
 def setting(name: str) -> Any:
     return getattr(settings, name)
-
-
-@register.simple_tag(takes_context=True)
-def may_create_projects(context: template.Context) -> bool:
-    return Reach.of(context["request"]).may_create_projects
