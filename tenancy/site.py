@@ -58,7 +58,7 @@ class ManagerSite(UnfoldAdminSite):
 
     def get_urls(self) -> list[Any]:
         """The index and the models' own pages. Logging in and out, and passwords, are allauth's."""
-        unused = ("logout", "password_change", "password_change_done", "autocomplete", "view_on_site", "search")
+        unused = ("logout", "password_change", "password_change_done", "autocomplete", "view_on_site")
         return [url for url in super().get_urls() if getattr(url, "name", None) not in unused]
 
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
