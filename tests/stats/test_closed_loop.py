@@ -126,7 +126,8 @@ def test_the_fewest_labels_that_certify(error, needed):
 
 
 def test_the_forecast_of_labels_is_none_for_a_judge_that_errs_too_often():
-    assert 20 <= perfect_but(3, 50).labels_missing(error=0.1, risk=0.1) <= 80
+    # At 6%, 128 labels hold the 8 errors that they may.
+    assert 128 <= 50 + perfect_but(3, 50).labels_missing(error=0.1, risk=0.1) <= 145
     assert perfect_but(8, 50).labels_missing(error=0.1, risk=0.1) is None
 
 
