@@ -1,6 +1,8 @@
 """Where a person starts: their projects, and in each the work that they have done."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from django.core.paginator import Paginator
 from django.db.models import Q
@@ -10,8 +12,10 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from annotation.labels import own_labels
+from annotation.models import Label
 from annotation.review.own import own_skips
 from annotation.review.progress import Progress, progress_of
+from annotation.schemes import Scheme
 from annotation.settings import TaskSettings
 from tenancy.access import Access, access_of
 from tenancy.errors import NotLoggedIn
@@ -68,17 +72,7 @@ def history(request: HttpRequest, access: Access) -> HttpResponse:
         rows = rows.filter(Q(item__title__icontains=words) | Q(item__external_id=words))
     page = Paginator(rows, ROWS_PER_PAGE).get_page(request.GET.get("page"))
     schemes = TaskSettings.of(access.project).annotation_schemes
-    described = [
-        (
-            row,
-            [
-                (s.name, s.describe(row.answers[s.name]))
-                for s in schemes
-                if s.name in getattr(row, "answers", ())
-            ],
-        )
-        for row in page
-    ]
+    described = [(row, _describe(schemes, row.answers) if isinstance(row, Label) else []) for row in page]
     context = {
         "project": access.project,
         "access": access,
@@ -89,3 +83,7 @@ def history(request: HttpRequest, access: Access) -> HttpResponse:
         "several": len(schemes) > 1,
     }
     return render(request, "review/history.html", context)
+
+
+def _describe(schemes: Sequence[Scheme], answers: Mapping[str, Any]) -> list[tuple[str, str]]:
+    return [(each.name, each.describe(answers[each.name])) for each in schemes if each.name in answers]
