@@ -8,8 +8,9 @@ class TriageConfig(AppConfig):
         from annotation import extensions
         from tenancy.navigation import Entry, Group, entries
         from tenancy.sections import sections
-        from triage.filters import BY_RULE
         from triage.audit.lane import LANES
+        from triage.filters import BY_RULE
+        from triage.learned import wiring as learned
         from triage.ranking import ranking_of
         from triage.settings import TriageSettings
 
@@ -18,3 +19,4 @@ class TriageConfig(AppConfig):
         extensions.item_filters.append(BY_RULE)
         entries.append(Entry(Group.REVIEW, 10, "Triage queue", "low_priority", "triage-queue"))
         extensions.lanes.extend(LANES)
+        learned.register()

@@ -49,7 +49,7 @@ def step(job: Job) -> Outcome:
     entries = job.state.get("entries", [])
     listed = Revisit.objects.filter(kind=KIND)
     if (entry := (listed.filter(pk__in=entries) if entries else listed).order_by("topic").first()) is None:
-        job.state.pop("entries", None)
+        job.state = {}
         return carry_on() if entries else finish()
     if not entries:
         entries = job.state["entries"] = next_batch(KIND, BATCH, topic=entry.topic)[0]
@@ -57,7 +57,7 @@ def step(job: Job) -> Outcome:
     version.project = project
     items = Item.objects.filter(pk__in=list(listed.filter(pk__in=entries).values_list("item_id", flat=True)))
     k = JudgeSettings.of(project).judge_alignment.k_samples
-    if outcome := judge_step(job, Work([version], items, k=k, stop_early=True)):
+    if outcome := judge_step(job, Work([version], items, k=k, stop_early=True, patient=True)):
         return outcome
     cross_off(job.state.pop("entries"))
     return carry_on()

@@ -12,4 +12,4 @@ def register() -> None:
     extensions.items_changed.append(learning.items_changed)
     register_job(learning.KIND, "Ranking the queue", learning.step)
     every(5, wake_listed_jobs)
-    entries.append(Entry(Group.REVIEW, 25, "Learned queue", "model_training", "learned-queue"))
+    entries.append(Entry(Group.REVIEW, 15, "Learned queue", "model_training", "learned-queue"))
