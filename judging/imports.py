@@ -72,13 +72,18 @@ def imported_version(
 
 
 def import_verdicts(project: Project, rows: Iterable[Any], *, actor: Member | None = None) -> Imported:
+    report = store_verdicts(project, rows, actor=actor)
+    if changed := report.created + report.updated:
+        log_activity(project, actor, "verdicts.imported", f"Imported {changed:,} verdicts")
+    return report
+
+
+def store_verdicts(project: Project, rows: Iterable[Any], *, actor: Member | None = None) -> Imported:
     """Store the good rows and list the others. A judge's new verdict on an item replaces its old one."""
     report, numbered = Imported(), enumerate(rows, 1)
     while batch := list(islice(numbered, BATCH)):
         _import_batch(project, batch, report, actor)
     report.rejected.sort(key=lambda each: each.row)
-    if changed := report.created + report.updated:
-        log_activity(project, actor, "verdicts.imported", f"Imported {changed:,} verdicts")
     return report
 
 

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 from ingestion.demo.traffic import SCHEME, Case, Demo
 from ingestion.report import Report
 from ingestion.verdicts import take_verdicts
+from judging.imports import imported_version
+from judging.versions import make_current
 
 SAMPLES = 5
 
@@ -41,9 +43,6 @@ _MISREADINGS = {
 
 
 def add_verdicts(demo: Demo) -> None:
-    from judging.imports import imported_version
-    from judging.versions import make_current
-
     for judge in JUDGES:
         make_current(imported_version(demo.project, SCHEME, judge.name, judge.rubric, judge.note), None)
         verdicts = [_verdict(demo, judge, case) for case in demo.cases.values()]

@@ -9,6 +9,7 @@ from django.utils import timezone
 from django_scopes import scope
 
 from annotation.models import Item
+from ingestion.demo.judges import add_verdicts
 from ingestion.demo.people import add_labels
 from ingestion.demo.traffic import Demo, simulate_traffic
 from ingestion.door import ingest
@@ -32,6 +33,7 @@ def add_items(demo: Demo) -> None:
 STEPS: list[Callable[[Demo], None]] = [
     add_items,
     add_labels,
+    add_verdicts,
 ]
 
 
