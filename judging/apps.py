@@ -10,6 +10,7 @@ class JudgingConfig(AppConfig):
         from judging import signals
         from judging.runs import arrivals, start
         from judging.settings import JudgeSettings
+        from judging.workbench import wiring
         from tenancy.sections import sections
 
         sections.append(JudgeSettings)
@@ -18,3 +19,4 @@ class JudgingConfig(AppConfig):
         register_job(arrivals.KIND, "Judging new items", arrivals.step)
         register_job(signals.KIND, "Updating the judge's signals", signals.step)
         every(2, arrivals.start_waiting)
+        wiring.register()

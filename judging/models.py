@@ -3,6 +3,8 @@ from django.db import models
 from django.utils import timezone
 
 from annotation.models import Item
+from judging.alignment.models import StoredTally  # noqa: F401
+from judging.workbench.models import Proposal, Trial  # noqa: F401
 from tenancy.fields import EncryptedTextField
 from tenancy.models import Member, OrganisationOwned, Project, ProjectOwned
 

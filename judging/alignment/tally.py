@@ -47,9 +47,10 @@ class Agreement:
 class Tally:
     scheme: Scheme
     cells: list[Cell]
-    counted_at: datetime
-    # Too large to count during a request, and counted a while ago.
-    is_stale: bool = False
+    # On any item, with or without gold.
+    predictions: int = 0
+    # Set when this is an earlier count, because there was too much to count during the request.
+    counted_at: datetime | None = None
 
     @cached_property
     def labels(self) -> tuple[Any, ...]:

@@ -1,0 +1,119 @@
+"""The judge's verdict beside the review form, with the running kappa."""
+
+from typing import Any, NamedTuple
+
+from annotation.models import Item
+from annotation.schemes import Scheme
+from annotation.settings import TaskSettings
+from judging.runs.arrivals import judge_soon
+from judging.settings import JudgeSettings, judged_schemes
+from stats.classification import accuracy, cohen_kappa
+from stats.confusion import Confusion
+from tenancy.models import Project
+from tenancy.sql import fetch
+from tenancy.text import load_json
+
+# The running kappa looks back this many labels, so that it costs the same in a project of any size.
+RUNNING_LABELS = 500
+# With compute_on_demand, this many of the next items in the queue are judged ahead of their reviewers.
+LOOK_AHEAD = 10
+
+_VERDICTS = """
+    SELECT c.scheme, v.id, v.judge, v.model = '{}', p.value::text, p.confidence, p.reasoning, p.omitted > 0
+    FROM judging_currentversion c
+    JOIN judging_promptversion v ON v.id = c.version_id
+    LEFT JOIN judging_prediction p
+        ON p.version_id = v.id AND p.item_id = %(item)s AND p.content_id = %(content)s
+    WHERE c.project_id = %(project)s
+"""
+_LACKING = """
+    SELECT id FROM (
+        SELECT %(item)s::bigint AS id, %(content)s::bigint AS content_id, false AS audit_member
+        UNION (
+            SELECT id, content_id, audit_member FROM annotation_item
+            WHERE project_id = %(project)s AND wanted > labelled + held AND NOT settled AND seen_by = '{}'
+            ORDER BY seen_by, position, id LIMIT %(ahead)s
+        )
+    ) i
+    WHERE NOT audit_member
+      AND NOT EXISTS (SELECT FROM judging_waiting WHERE item_id = i.id AND scheme = %(scheme)s)
+      AND NOT EXISTS (
+        SELECT FROM judging_prediction
+        WHERE item_id = i.id AND version_id = %(version)s AND content_id = i.content_id
+      )
+"""
+# Subqueries keep this to two index probes for each label, whatever the planner believes of the tables.
+_RUNNING = """
+    SELECT json_build_array(gold, judged, count(*))::text FROM (
+        SELECT
+            (SELECT value FROM annotation_gold WHERE item_id = l.item_id AND scheme = %(scheme)s) AS gold,
+            (SELECT value FROM judging_prediction WHERE item_id = l.item_id AND version_id = %(version)s)
+                AS judged
+        FROM (
+            SELECT DISTINCT item_id FROM (
+                SELECT item_id FROM annotation_label WHERE project_id = %(project)s
+                ORDER BY id DESC LIMIT %(labels)s
+            ) latest
+        ) l
+        WHERE NOT EXISTS (
+            SELECT FROM judging_promptversion WHERE id = %(version)s AND l.item_id = ANY(learned_from)
+        )
+    ) pairs GROUP BY gold, judged
+"""
+
+
+class Stored(NamedTuple):
+    """A scheme's current version, and what it has said of an item, if anything."""
+
+    version: int
+    judge: str
+    imported: bool
+    value: str | None
+    confidence: float | None
+    reasoning: str | None
+    shortened: bool | None
+
+
+def inline_verdicts(project: Project, item: Item) -> list[dict[str, Any]]:
+    """Only what is stored: a missing verdict is left to a worker, so the page never waits for a model."""
+    settings = JudgeSettings.of(project)
+    inline = settings.judge_alignment.inline
+    if not inline.enabled:
+        return []
+    params = {"project": project.pk, "item": item.pk, "content": item.content_id}
+    current = {name: Stored(*rest) for name, *rest in fetch(_VERDICTS, params)}
+    verdicts = []
+    for scheme in TaskSettings.of(project).annotation_schemes:
+        if not scheme.categories or (inline.schemas and scheme.name not in inline.schemas):
+            continue
+        stored = current.get(scheme.name)
+        can_ask = not stored.imported if stored else scheme in judged_schemes(project)
+        if inline.compute_on_demand and settings.model and can_ask:
+            wanted = {
+                "scheme": scheme.name,
+                "version": stored.version if stored else None,
+                "ahead": LOOK_AHEAD,
+            }
+            judge_soon(project, scheme.name, [pk for (pk,) in fetch(_LACKING, params | wanted)])
+        if stored and stored.value and (label := load_json(stored.value)) in scheme.categories:
+            verdicts.append(
+                {
+                    "scheme": scheme.name,
+                    "label": label,
+                    "label_text": scheme.describe(label),
+                    "confidence": stored.confidence,
+                    "reasoning": stored.reasoning,
+                    "judge": stored.judge,
+                    "shortened": stored.shortened,
+                    "agreement": _running_agreement(project, scheme, stored.version),
+                }
+            )
+    return verdicts
+
+
+def _running_agreement(project: Project, scheme: Scheme, version: int) -> dict[str, Any]:
+    params = {"project": project.pk, "scheme": scheme.name, "version": version, "labels": RUNNING_LABELS}
+    labels = scheme.categories or ()
+    cells = (load_json(cell) for (cell,) in fetch(_RUNNING, params))
+    table = Confusion.from_cells((cell for cell in cells if cell[0] in labels and cell[1] in labels), labels)
+    return {"kappa": cohen_kappa(table).value, "agreement_rate": accuracy(table).value, "n": table.n}

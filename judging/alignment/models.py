@@ -1,0 +1,17 @@
+from django.db import models
+
+from tenancy.models import ProjectOwned
+
+
+class StoredTally(ProjectOwned):
+    """The last count of a large version's verdicts against gold, for requests that cannot wait for one."""
+
+    version = models.OneToOneField(
+        "judging.PromptVersion", models.CASCADE, primary_key=True, related_name="+"
+    )
+    cells = models.JSONField()
+    predictions = models.BigIntegerField()
+    counted_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"Tally of version #{self.pk}"

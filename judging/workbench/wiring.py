@@ -1,0 +1,20 @@
+"""Joins the report and the workbench to the rest of Assay."""
+
+from annotation import extensions as annotation_extensions
+from jobs.runner import register_job
+from judging import extensions as judging_extensions
+from judging.alignment import counting, inline, panels
+from judging.workbench import examples, proposals
+from tenancy.navigation import Entry, Group, entries
+
+
+def register() -> None:
+    annotation_extensions.inline_verdicts.append(inline.inline_verdicts)
+    annotation_extensions.item_filters.extend(panels.FILTERS)
+    annotation_extensions.item_panels.append(panels.item_panel)
+    annotation_extensions.overview_panels.append(annotation_extensions.Panel(20, panels.overview_panel))
+    judging_extensions.example_pickers.append(examples.labelled_examples)
+    register_job(counting.RECOUNT, "Recounting judge alignment", counting.recount_step)
+    register_job(proposals.SUGGEST, "Writing a rubric", proposals.suggest_step)
+    entries.append(Entry(Group.JUDGE, 10, "Alignment", "balance", "alignment"))
+    entries.append(Entry(Group.JUDGE, 20, "Workbench", "edit_note", "workbench"))
