@@ -66,6 +66,11 @@ class Scheme(Block):
     def from_form(self, values: list[str]) -> Any:
         return values[-1] if values else None
 
+    @property
+    def options(self) -> tuple["Option", ...]:
+        """The labels that it offers, if any."""
+        return ()
+
     def clean(self, value: Any, view: View | None = None) -> Any:
         """The canonical JSON value of an answer, or Refused."""
         raise NotImplementedError

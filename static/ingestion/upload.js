@@ -1,6 +1,7 @@
 // Sends the chosen file as a request's whole body, so that the server can stream it.
 const zone = document.querySelector("#drop-zone");
-const input = zone.querySelector("input");
+// Kept out of the page, where the admin theme would take it for a widget of its own.
+const input = Object.assign(document.createElement("input"), { type: "file" });
 const panel = document.querySelector("#uploading");
 const problem = document.querySelector("#upload-error");
 
@@ -39,6 +40,7 @@ function upload(files) {
   request.send(file);
 }
 
+zone.addEventListener("click", () => input.click());
 input.addEventListener("change", () => upload([...input.files]));
 addEventListener("pageshow", (event) => event.persisted && rest());
 addEventListener("dragover", (event) => {
