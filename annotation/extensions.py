@@ -58,6 +58,8 @@ class QueueLane:
     pick: Callable[[Turn], int | None]
     # How many more it has for a person, for their progress bar. Not asked while a label is being saved.
     left: Callable[[Access], int] | None = None
+    # Whether it still has a use for a label that comes after its lease ran out, though the cap is reached.
+    needs: Callable[[Project, Item], bool] | None = None
 
 
 lanes: list[QueueLane] = []

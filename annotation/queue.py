@@ -265,7 +265,9 @@ def submit(
 def _check_room(access: Access, assignment: Assignment) -> None:
     item = assignment.item
     audit_needs_it = assignment.lane == Lane.AUDIT and not item.has_blind_label and not item.held
-    if item.labelled + item.held >= item.wanted and not audit_needs_it:
+    lanes = (lane for lane in extensions.lanes if lane.name == assignment.lane)
+    needed = audit_needs_it or any(lane.needs and lane.needs(access.project, item) for lane in lanes)
+    if item.labelled + item.held >= item.wanted and not needed:
         raise Conflict("Your time with this item ran out, and it has gone to someone else.")
     if quota_reached(access):
         raise Conflict("You have labelled as many items as this project allows one person.")

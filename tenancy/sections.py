@@ -128,17 +128,17 @@ def _validate(config: Mapping[str, Any], change: ConfigChange) -> list[Section]:
 
 def _put(project: Project, section: Section) -> None:
     others = {key: value for key, value in project.config.items() if key not in type(section).model_fields}
-    own = _without_unsupported(section).model_dump(mode="json", by_alias=True, exclude_unset=True)
+    own = without_unsupported(section).model_dump(mode="json", by_alias=True, exclude_unset=True)
     project.config, project.config_revision = others | own, uuid4()
 
 
-def _without_unsupported(value: Any) -> Any:
+def without_unsupported(value: Any) -> Any:
     """Unsupported keys are not stored: nobody has checked them for secrets."""
     if isinstance(value, Block):
-        kept = {name: _without_unsupported(getattr(value, name)) for name in type(value).model_fields}
+        kept = {name: without_unsupported(getattr(value, name)) for name in type(value).model_fields}
         return type(value).model_construct(value.model_fields_set & kept.keys(), **kept)
     if isinstance(value, dict):
-        return {key: _without_unsupported(child) for key, child in value.items()}
+        return {key: without_unsupported(child) for key, child in value.items()}
     if isinstance(value, list | tuple):
-        return type(value)(_without_unsupported(child) for child in value)
+        return type(value)(without_unsupported(child) for child in value)
     return value

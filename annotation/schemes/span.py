@@ -131,9 +131,13 @@ class Span(Labelled):
         answers = [sample for sample in samples if sample is not None]
         if not answers:
             return None, 0.0
-        kept = [(mark, count) for mark, count in _findings(answers) if 2 * count >= len(answers)]
+        kept = self.findings(answers)
         agreeing = [count for _, count in kept] or [sum(not answer for answer in answers)]
-        return [mark.as_json() for mark, _ in kept], fmean(agreeing) / len(samples)
+        return [span for span, _ in kept], fmean(agreeing) / len(samples)
+
+    def findings(self, answers: Sequence[Any]) -> list[tuple[dict[str, Any], int]]:
+        """The spans of `vote`, each with the number of answers that hold it."""
+        return [(mark.as_json(), count) for mark, count in _findings(answers) if 2 * count >= len(answers)]
 
     def describe(self, value: Any) -> str:
         if not isinstance(value, list):

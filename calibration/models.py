@@ -1,0 +1,1 @@
+from calibration.studies.models import SampledItem, Study, StudyAnswer  # noqa: F401
