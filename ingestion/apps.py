@@ -7,12 +7,13 @@ class IngestionConfig(AppConfig):
     def ready(self) -> None:
         from annotation.extensions import FirstStep, first_steps
         from annotation.models import Item
-        from ingestion import storage
+        from ingestion import live, storage
         from ingestion.imports import job, uploads
         from jobs.runner import every, register_job
         from tenancy.navigation import Entry, Group, entries
         from tenancy.roles import Permission
 
+        live.register()
         register_job(job.KIND, "Importing a file", job.import_step)
         first_steps.append(
             FirstStep(

@@ -5,16 +5,22 @@ from ingestion.exports import potato
 from ingestion.exports import views as exports
 from ingestion.imports import api as uploads
 from ingestion.imports import views as imports
+from ingestion.langfuse import urls as langfuse
 from ingestion.projects import views as projects
 from ingestion.projects.new import new_project
+from ingestion.push import urls as push
 
 urlpatterns = [
+    *push.urlpatterns,
+    *langfuse.urlpatterns,
     path("admin/new-project/", new_project, name="new-project"),
     path("admin/api/export", potato.PotatoExport.as_view()),
     path("admin/api/export/formats", potato.PotatoFormats.as_view()),
 ]
 
 pages = [
+    *push.pages,
+    *langfuse.pages,
     path("import/", imports.import_list, name="imports"),
     path("import/<int:upload>/", imports.import_detail, name="import"),
     path("export/", exports.export_page, name="export"),
@@ -22,6 +28,8 @@ pages = [
 ]
 
 api = [
+    *push.api,
+    *langfuse.api,
     path("items/", batches.Items.as_view(), name="api-items"),
     path("labels/", batches.Labels.as_view(), name="api-labels"),
     path("imports/", uploads.ImportList.as_view(), name="api-imports"),

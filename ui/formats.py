@@ -1,7 +1,7 @@
 """How figures are written. Each function gives a dash for an undefined value."""
 
 from collections.abc import Callable, Mapping
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -70,6 +70,13 @@ def duration(length: Number | timedelta) -> str:
             rest = whole % size // smaller_size
             return f"{whole // size} {unit}" + (f" {rest} {smaller_unit}" if rest else "")
     return f"{whole} s"
+
+
+def ago(time: datetime | None) -> str:
+    if time is None:
+        return UNDEFINED
+    seconds = (datetime.now(UTC) - time).total_seconds()
+    return "just now" if seconds < 10 else f"{' '.join(duration(seconds).split()[:2])} ago"
 
 
 FORMATS: dict[str, Callable[[Number], str]] = {

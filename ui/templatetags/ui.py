@@ -19,6 +19,7 @@ MOST_CHARACTERS_COMPARED_BY_WORD = 20_000
 
 for name, write in formats.FORMATS.items():
     register.filter(name, write)
+register.filter(formats.ago)
 register.filter(formats.interval)
 register.filter(formats.with_interval)
 for chart in (charts.points_chart, charts.line_chart, charts.bar_chart, charts.reliability_chart):

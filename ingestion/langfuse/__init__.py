@@ -1,0 +1,1 @@
+"""Langfuse: polling its traces and scores, and writing ours back."""

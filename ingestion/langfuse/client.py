@@ -1,0 +1,134 @@
+"""Calls to one Langfuse project, and what its refusals mean."""
+
+import asyncio
+import base64
+from collections.abc import Coroutine, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from annotation.traces import as_text
+from ingestion.decoding import decode_json
+from ingestion.langfuse.settings import LangfuseSettings
+from ingestion.limits import MAX_BODY_BYTES
+from tenancy import outbound
+from tenancy.errors import Refused
+from tenancy.models import Organisation
+
+T = TypeVar("T")
+
+_LONGEST_QUOTE = 200
+_LONGEST_WAIT = 3600
+
+
+class LangfuseError(Refused):
+    """Langfuse gave no usable answer. It may later."""
+
+    status = 502
+    code = "langfuse_failed"
+
+
+class KeysRefused(LangfuseError):
+    pass
+
+
+class RouteMissing(LangfuseError):
+    pass
+
+
+class BadRequest(LangfuseError):
+    pass
+
+
+class TooHeavy(LangfuseError):
+    """A smaller query may succeed."""
+
+
+class RateLimited(LangfuseError):
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"Langfuse's rate limit was reached. It asked for a pause of {seconds:g} s.")
+        self.seconds = seconds
+
+
+class Langfuse:
+    def __init__(
+        self, client: outbound.Client, runner: asyncio.Runner, url: str, credentials: str, timeout: float
+    ) -> None:
+        self._timeout = timeout
+        self._client, self._runner, self._url = client, runner, f"{url}/api/public"
+        self._headers = {"Authorization": f"Basic {base64.b64encode(credentials.encode()).decode()}"}
+        self.requests = 0
+
+    def run(self, calls: Coroutine[Any, Any, T]) -> T:
+        return self._runner.run(calls)
+
+    def call(
+        self, method: str, path: str, params: Mapping[str, Any] | None = None, body: Any = None
+    ) -> dict[str, Any]:
+        return self.run(self.send(method, path, params, body))
+
+    async def send(
+        self, method: str, path: str, params: Mapping[str, Any] | None = None, body: Any = None
+    ) -> dict[str, Any]:
+        self.requests += 1
+        try:
+            reply = await self._client.request(
+                method,
+                self._url + path,
+                headers=self._headers,
+                params=params,
+                json=body,
+                timeout=self._timeout,
+                max_bytes=MAX_BODY_BYTES,
+            )
+        except (outbound.ReplyTooLarge, outbound.TimedOut) as error:
+            raise TooHeavy(error.message) from None
+        except outbound.OutboundError as error:
+            raise LangfuseError(error.message) from None
+        try:
+            document = decode_json(reply.body or b"{}").value
+            problem = "" if isinstance(document, dict) else "It is not a JSON object."
+        except Refused as refusal:
+            document, problem = None, refusal.message
+        if not reply.ok:
+            raise _failure(reply, path, "" if problem else as_text(document.get("message")))
+        if problem:
+            raise LangfuseError(
+                f"The reply to {path} could not be read. {problem} Is this Langfuse's address?"
+            )
+        return document
+
+
+def _failure(reply: outbound.Reply, path: str, said: str) -> LangfuseError:
+    if reply.status == 429:
+        return RateLimited(min(60.0 if reply.retry_after is None else reply.retry_after, _LONGEST_WAIT))
+    if reply.status in (401, 403):
+        return KeysRefused(
+            f"Langfuse refused the keys ({reply.status}). Check them, and the region in the address."
+        )
+    if 300 <= reply.status < 400:
+        return LangfuseError(
+            "The address redirects elsewhere. Enter the final one, with https:// if it has it."
+        )
+    kinds = {
+        400: BadRequest,
+        404: RouteMissing,
+        405: RouteMissing,
+        410: RouteMissing,
+        413: TooHeavy,
+        422: TooHeavy,
+    }
+    message = f"Langfuse answered {reply.status} to {path[:_LONGEST_QUOTE]}. {said[:_LONGEST_QUOTE]}"
+    return kinds.get(reply.status, LangfuseError)(message.strip())
+
+
+@contextmanager
+def connect(
+    organisation: Organisation, settings: LangfuseSettings, secret_key: str, timeout: float = 30
+) -> Iterator[Langfuse]:
+    """The event loop runs only during calls, so the database can be used between them."""
+    client = outbound.Client(outbound.allowed_addresses(organisation))
+    with asyncio.Runner() as runner:
+        try:
+            yield Langfuse(client, runner, settings.api_url, f"{settings.public_key}:{secret_key}", timeout)
+        finally:
+            runner.run(client.__aexit__())

@@ -1,0 +1,1 @@
+"""Traces that are sent to us: the webhook, LangSmith and OTLP."""

@@ -1,0 +1,105 @@
+"""A pushed body, from bytes to stored items."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from annotation.items import NewItem
+from annotation.settings import TaskSettings
+from ingestion.decoding import decode_json
+from ingestion.door import admit
+from ingestion.limits import MAX_ROW_BYTES, MAX_ROWS_PER_REQUEST
+from ingestion.push import generic, langsmith, otlp
+from ingestion.push.waiting import receive_spans
+from ingestion.readers.json_rows import json_rows
+from ingestion.report import Report
+from ingestion.rows import Row
+from ingestion.spans.assembly import assemble, store_traces
+from ingestion.spans.scores import signals_of
+from tenancy.errors import Refused, TooLarge
+from tenancy.models import Project
+
+FORMATS = ("auto", "generic", "langsmith")
+_BATCH = 2000
+
+
+@dataclass
+class Receipt:
+    report: Report = field(default_factory=Report)
+    # How many steps each trace has, by id, in the order sent.
+    steps: dict[str, int] = field(default_factory=dict)
+
+
+def receive(project: Project, body: bytes, form: str = "auto") -> Receipt:
+    """Store each trace that can be read, and list those that cannot. With none to store, it is refused."""
+    if form not in FORMATS:
+        raise Refused(f"format is one of {', '.join(FORMATS)}.")
+    receipt = Receipt()
+    report, properties = receipt.report, TaskSettings.of(project).item_properties
+    plain: list[NewItem] = []
+    assembled: list[NewItem] = []
+    for row in report.readable(_rows(body)):
+        try:
+            if form == "langsmith" or (form == "auto" and langsmith.recognises(row.data)):
+                for trace_id, spans in langsmith.read(row.data).items():
+                    scores = list(langsmith.feedback_in(spans))
+                    assembled.append(
+                        NewItem(trace_id, assemble(trace_id, spans), signals_of(scores) if scores else {})
+                    )
+                    receipt.steps[trace_id] = len(spans)
+            elif form == "auto" and "resourceSpans" in row.data:
+                traces = otlp.read_json(row.data).traces
+                receive_spans(project, traces)
+                receipt.steps |= {trace_id: len(spans) for trace_id, spans in traces.items()}
+            else:
+                plain.append(item := generic.read(row.data, properties))
+                receipt.steps[item.id] = generic.count_steps(item.data)
+        except Refused as refusal:
+            if refusal.status != Refused.status:
+                raise
+            report.reject(row.number, refusal.message)
+    if report.rejected and not receipt.steps:
+        reasons = [f"Row {rejection.row}: {rejection.reason}" for rejection in report.rejected[:20]]
+        raise Refused(f"Nothing was stored. {report.rejected[0].reason}", details=reasons)
+    for start in range(0, len(plain), _BATCH):
+        stored = admit(project, plain[start : start + _BATCH], generic.merge)
+        report.count(stored.created, stored.updated, stored.unchanged)
+    for start in range(0, len(assembled), _BATCH):
+        stored = store_traces(project, assembled[start : start + _BATCH])
+        report.count(stored.created, stored.updated, stored.unchanged)
+    return receipt
+
+
+def _rows(body: bytes) -> list[Row]:
+    if not body or body.isspace():
+        raise Refused("The body is empty. Send a trace as a JSON object, or several in an array.")
+    rows = list(islice(_read_rows(body), MAX_ROWS_PER_REQUEST + 1))
+    if len(rows) == 1 and rows[0].data.keys() == {"traces"} and isinstance(rows[0].data["traces"], list):
+        rows = list(_numbered(rows[0].data["traces"], rows[0].repairs))
+    if len(rows) > MAX_ROWS_PER_REQUEST:
+        raise TooLarge(f"A request may hold at most {MAX_ROWS_PER_REQUEST:,} traces.")
+    return rows
+
+
+def _read_rows(body: bytes) -> Iterable[Row]:
+    """A body that is one clean JSON value is read in one pass. Any other is read row by row."""
+    if len(body) <= MAX_ROW_BYTES:
+        try:
+            value, repairs = decode_json(body)
+        except Refused:
+            pass
+        else:
+            if not (repairs and isinstance(value, list)):
+                return _numbered(value if isinstance(value, list) else [value], repairs)
+    return json_rows(body)
+
+
+def _numbered(values: list[Any], repairs: tuple[str, ...]) -> Iterable[Row]:
+    for number, value in enumerate(values, 1):
+        if isinstance(value, dict):
+            yield Row(number, value, repairs if number == 1 else ())
+        else:
+            yield Row.bad(
+                number, 'A trace is a JSON object, such as {"id": "t1", "input": "…", "output": "…"}.'
+            )

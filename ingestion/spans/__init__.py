@@ -1,0 +1,1 @@
+"""Spans of any origin, assembled into one readable trace."""
