@@ -136,5 +136,5 @@ def overview_panel(access: Access) -> SafeString | None:
     troubled = [
         source for source in statuses(access.project) if source.health in ("stopped", "failing", "behind")
     ]
-    context = {"access": access, "sources": troubled}
+    context = {"access": access, "project": access.project, "sources": troubled}
     return render_to_string("ingestion/langfuse/trouble.html", context) if troubled else None

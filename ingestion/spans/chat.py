@@ -9,6 +9,8 @@ from ingestion.spans.span import mapping, parsed
 _LANGCHAIN_ROLES = {"HumanMessage": "user", "AIMessage": "assistant", "ToolMessage": "tool"}
 # The keys under which requests and replies hold their messages.
 _WRAPPERS = ("messages", "contents", "choices", "generations", "candidates", "message", "output", "input")
+# LangChain takes ("human", "Hello") for a message.
+_PAIR_ROLES = ("system", "human", "user", "ai", "assistant")
 _SYSTEM = ("system", "system_instruction", "instructions")
 _SAYS = ("content", "parts", "tool_calls", "function_call", "refusal")
 
@@ -56,6 +58,8 @@ def result_of(value: Any) -> Step:
 
 def _messages(value: Any) -> list[Any]:
     if isinstance(value, list):
+        if len(value) == 2 and value[0] in _PAIR_ROLES and isinstance(value[1], str):
+            return [{"role": value[0], "content": value[1]}]
         found = [_messages(element) for element in value]
         # In a list of messages, an element of an unknown shape is kept, to be shown as JSON.
         kept = (

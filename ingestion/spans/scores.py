@@ -15,10 +15,12 @@ Use = Literal["feedback", "score", "verdict", "keep", "ignore"]
 _FEEDBACK = re.compile(r"feedback|thumb|(?<![a-z])(dis)?liked?(?![a-z])|vote|user.?score", re.IGNORECASE)
 _HIGH_IS_BAD = re.compile(
     r"toxic|hallucinat|harm(?!less)|(?<!un)bias|risk|unsafe|inject|jailbreak|pii|refus|error|fail|frustrat"
-    r"|incorrect|dislike|down",
+    r"|incorrect|dislike|^(?!.*up).*down",
     re.IGNORECASE,
 )
-_NOT_QUALITY = re.compile(r"cost|latency|duration|token|count|length|time|temperature", re.IGNORECASE)
+_NOT_QUALITY = re.compile(
+    r"(?<![a-z])(cost|latency|duration|token|count|length|time)s?(?![a-z])", re.IGNORECASE
+)
 _BAD_WORDS = {"thumbs_down", "negative", "down", "👎", "bad", "dislike", "no", "false", "unhelpful", "fail"}
 _GOOD_WORDS = {"thumbs_up", "positive", "up", "👍", "good", "like", "yes", "true", "helpful", "pass"}
 
@@ -57,7 +59,7 @@ class ScoreMapping(Block):
     @classmethod
     def guessed(cls, name: str) -> Self:
         use: Use = "feedback" if _FEEDBACK.search(name) else "keep" if _NOT_QUALITY.search(name) else "score"
-        inverted = bool(_HIGH_IS_BAD.search(name)) and "up" not in name.lower()
+        inverted = bool(_HIGH_IS_BAD.search(name))
         return cls(name=name or "score", use=use, worst=float(inverted), best=float(not inverted))
 
     def quality(self, value: ScoreValue) -> float | None:

@@ -61,8 +61,9 @@ class Story:
 
     def _tell(self, span: Span, children: list[Span]) -> Iterator[None]:
         """Tells how a span began, yields for its children, then tells how it ended."""
-        has_content = span.input is not None or span.output is not None
-        lone_step = span.kind is SpanKind.STEP and not children and span is not self._root and has_content
+        # One that only repeats the root, or the root itself, is told as the request and the answer.
+        has_content = (span.input, span.output) not in ((None, None), (self._root.input, self._root.output))
+        lone_step = span.kind is SpanKind.STEP and not children and has_content
         if span.kind is SpanKind.MODEL:
             self._prompt(span)
             before = len(self.steps)

@@ -329,7 +329,7 @@ def test_failures_are_a_status_in_the_requests_encoding(api):
     from google.rpc.status_pb2 import Status
 
     assert (
-        api.post("/v1/traces", b"", content_type=PROTOBUF).status_code
+        api.post("/v1/traces", b"", CONTENT_TYPE=PROTOBUF).status_code
         == api.post("/v1/traces", {}).status_code
         == 200
     )
