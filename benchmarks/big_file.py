@@ -81,7 +81,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=int, default=2000)
     parser.add_argument("--trace-kb", type=int, default=20)
-    parser.add_argument("--format", choices=["jsonl", "csv", "parquet"], default="jsonl", help="Of the export.")
+    parser.add_argument(
+        "--format", choices=["jsonl", "csv", "parquet"], default="jsonl", help="Of the export."
+    )
     parser.add_argument("--upload", action="store_true", help="Through web and worker, not the commands.")
     options = parser.parse_args()
     with (

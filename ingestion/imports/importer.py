@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from annotation.schemes import Scheme
 from annotation.settings import TaskSettings
 from ingestion.door import admit_rows, identified
+from ingestion.imports import exported
 from ingestion.imports.mapping import FieldMapping
 from ingestion.labels import take_labels
 from ingestion.readers.files import opened, read_file
@@ -83,16 +84,22 @@ class Importer:
     @transaction.atomic
     def take(self, batch: list[Row]) -> None:
         report = self.report
-        if not report.rows:
+        if not report.rows and not exported.is_exported(batch[0].data):
             self._check_columns(batch)
         report.rows += len(batch)
         items, labels, verdicts = [], [], []
         for name, row in identified(batch, self._name, report.items):
             if report.empty_columns:
                 report.empty_columns = [key for key in report.empty_columns if _cell(row.data, key) is None]
-            if self.moved:
-                labels += [Row(row.number, {"item": name, **label}) for label in self._labels(row.data)]
-                verdicts += [Row(row.number, {"item": name, **each}) for each in self._verdicts(row.data)]
+            if exported.is_exported(row.data):
+                row.data, own_labels, own_verdicts, whole = exported.unpack(row)
+                if not whole:
+                    report.items.warn(row.number, exported.LEFT_OUT)
+            else:
+                own_labels, own_verdicts = self._labels(row.data), list(self._verdicts(row.data))
+            if own_labels or own_verdicts:
+                labels += [Row(row.number, {"item": name, **label}) for label in own_labels]
+                verdicts += [Row(row.number, {"item": name, **each}) for each in own_verdicts]
             try:
                 row.data = self._payload(row.data)
             except Refused as refusal:
@@ -116,6 +123,8 @@ class Importer:
                     raise Refused(f"The file has no column {column!r}.{hint}")
 
     def _name(self, data: dict[str, Any]) -> str:
+        if exported.is_exported(data):
+            return id_of(data, "id")
         if self.mapping.make_ids:
             return content_id(self._payload(data))
         return id_of(data, self.options.id_key)

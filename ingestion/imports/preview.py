@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from annotation.display import displayed_data
 from annotation.schemes import Scheme
 from annotation.settings import TaskSettings
+from ingestion.imports.exported import is_exported
 from ingestion.imports.mapping import FieldMapping, LabelColumn, VerdictColumn
 from ingestion.imports.models import Upload
 from ingestion.imports.uploads import open_upload
@@ -54,9 +55,12 @@ def preview(project: Project, upload: Upload, *, encoding: str = "", sheet: str 
     if not rows:
         why = f" Row {report.rejected[0].row}: {report.rejected[0].reason}" if report.rejected else ""
         raise Refused(f"{upload.name} has no rows that can be read.{why}")
+    if exported := all(map(is_exported, rows)):
+        report.warn(1, "This is an export from Assay. Its labels and verdicts come in with the items below.")
+        rows = [{"id": row.get("id")} | row["data"] for row in rows]
     names = list(dict.fromkeys(name for row in rows for name in row))[:MAX_COLUMNS]
     columns = {name: [row[name] for row in rows if row.get(name) not in (None, "")] for name in names}
-    mapping = _suggest(task, columns, len(rows), reading)
+    mapping = FieldMapping(id_column="id") if exported else _suggest(task, columns, len(rows), reading)
     shown = {key.partition(".")[0] for row in rows[:20] for key in displayed_data(task, row)}
     shown -= set(mapping.answer_columns())
     return FilePreview(

@@ -41,7 +41,10 @@ class NewProjectForm(forms.Form):
             del self.fields["new_organisation"]
         elif not organisations.exists():
             del self.fields["organisation"]
-            self.fields["new_organisation"].required, self.fields["new_organisation"].label = True, "Organisation"
+            self.fields["new_organisation"].required, self.fields["new_organisation"].label = (
+                True,
+                "Organisation",
+            )
 
 
 def _free_slug(name: str, fallback: str, rows: Any) -> str:
@@ -51,7 +54,9 @@ def _free_slug(name: str, fallback: str, rows: Any) -> str:
 
 
 @transaction.atomic
-def create_project(user: User, organisation: Organisation | str, name: str, text: str) -> tuple[Project, list[str]]:
+def create_project(
+    user: User, organisation: Organisation | str, name: str, text: str
+) -> tuple[Project, list[str]]:
     """The project and its warnings. A name in place of an organisation founds one, which the user owns."""
     if founding := isinstance(organisation, str):
         slug = _free_slug(organisation, "team", Organisation.objects)
@@ -64,7 +69,9 @@ def create_project(user: User, organisation: Organisation | str, name: str, text
             actor.save(update_fields=["role"])
         # Two people who choose one name at once must get two projects.
         Organisation.objects.select_for_update(no_key=True).get(pk=organisation.pk)
-        project = ensure_project(organisation, _free_slug(name, "project", Project.objects), name, actor=actor)
+        project = ensure_project(
+            organisation, _free_slug(name, "project", Project.objects), name, actor=actor
+        )
     with project_scope(project):
         warnings = apply_project_text(project, text, actor=actor)
         if project.name != name:

@@ -15,7 +15,7 @@ from ingestion.door import admit_rows, identified
 from ingestion.imports.importer import FileReport
 from ingestion.labels import take_labels
 from ingestion.projects.load import ProjectFile
-from ingestion.projects.potato_answers import REMARKS, from_pairs, ticked
+from ingestion.projects.potato_answers import REMARKS, as_label, from_pairs, ticked
 from ingestion.readers.files import opened, read_file
 from ingestion.readers.options import ReadOptions
 from ingestion.rows import Row, batches, id_of
@@ -182,7 +182,7 @@ class PotatoState:
                 "item": self._id(each.instance_id),
                 "judge": f"{each.model_name or 'Potato'} ({version})",
                 "scheme": each.schema_name,
-                "samples": [each.predicted_label],
+                "samples": [as_label(each.predicted_label)],
                 "confidence": each.confidence,
                 "reasoning": each.reasoning or "",
             }
@@ -198,7 +198,7 @@ class PotatoState:
                 "item": self._id(result.get("instance_id")),
                 "judge": result.get("model"),
                 "scheme": result.get("schema_name"),
-                "samples": result.get("samples") or [result.get("modal_label")],
+                "samples": as_label(result.get("samples") or [result.get("modal_label")]),
             }
             return row
 

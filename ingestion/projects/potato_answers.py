@@ -10,16 +10,19 @@ Pairs = Sequence[tuple[str, Any]]
 # Names under which Potato keeps something that is not one of the scheme's labels.
 REMARKS = ("free_response", "bad_text")
 _UNTICKED = ("", "false", "0", "none")
-# Potato's YAML reader turns the labels yes and no into these.
-_BOOLEANS = {"True": True, "False": False}
+
+
+def as_label(value: Any) -> Any:
+    """Potato's YAML reader makes True and False of the labels yes and no."""
+    if isinstance(value, list):
+        return [as_label(each) for each in value]
+    return value == "True" if value in ("True", "False") else value
 
 
 def ticked(pairs: Pairs) -> list[Any]:
     """A label called `none`, `false` or `0` is ticked when its value is its own name."""
     return [
-        _BOOLEANS.get(name, name)
-        for name, value in pairs
-        if str(value) == name or str(value).lower() not in _UNTICKED
+        as_label(name) for name, value in pairs if str(value) == name or str(value).lower() not in _UNTICKED
     ]
 
 
@@ -28,8 +31,7 @@ def _last_ticked(pairs: Pairs) -> Any:
 
 
 def _selected(pairs: Pairs) -> Any:
-    value = pairs[-1][1]
-    return _BOOLEANS.get(value, value) if isinstance(value, str) else value
+    return as_label(pairs[-1][1])
 
 
 def _written(pairs: Pairs) -> str:
