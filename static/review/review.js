@@ -182,7 +182,11 @@ function askReason(dialog, act) {
 askReason($("#rv-skip"), (reason) => send(reason).then(() => true));
 askReason($("#rv-flag"), flag);
 
-desk.addEventListener("click", ({ target }) => actions[target.closest("[data-act]")?.dataset.act]?.());
+desk.addEventListener("click", ({ target, detail: byPointer }) => {
+  // Otherwise Enter would press the same button again instead of saving.
+  if (byPointer && target.closest("button, summary")) $(".rv-item")?.focus({ preventScroll: true });
+  actions[target.closest("[data-act]")?.dataset.act]?.();
+});
 desk.addEventListener("input", changed);
 desk.addEventListener("af:chosen", () => answers.isOneKey && send());
 desk.addEventListener("submit", (event) => {

@@ -44,6 +44,7 @@ def test_log_in_and_label_the_tool_errors_first(tab, project, configure, annotat
     tab.fill("[name=password]", PASSWORD)
     tab.keyboard.press("Enter")
     for _ in range(4):
+        expect(tab.locator(".rv-item")).to_be_focused()
         expect(tab.locator("#rv-badge")).to_contain_text("Tool error")
         for part in (".tv-card >> nth=0", ".tv-answer", "#rv-form"):
             expect(tab.locator(part)).to_be_in_viewport(ratio=1)
@@ -94,13 +95,14 @@ def test_undo_skip_flag_and_history(open_page, add, stored):
     tab.keyboard.press("h")
     tab.get_by_role("link", name="Task a").press("Enter")
     expect(tab.get_by_label("failure")).to_be_checked()
-    tab.wait_for_load_state()
+    expect(tab.locator(".rv-item")).to_be_focused()
     tab.keyboard.press("1")
     expect(tab.get_by_role("row", name="Task a")).to_contain_text("success")
     assert stored() == {"a": SUCCESS, "b": SUCCESS}
 
 
-def test_a_draft_returns_as_it_was_left_even_when_emptied(open_page, add, stored):
+def test_a_draft_returns_as_it_was_left_even_when_emptied(open_page, configure, add, stored):
+    configure(triage={"enabled": True})
     add("a", "last")
     tab = open_page()
     note, failure = tab.get_by_label("Note"), tab.get_by_label("failure")
@@ -118,6 +120,7 @@ def test_a_draft_returns_as_it_was_left_even_when_emptied(open_page, add, stored
     press(tab, "q", then="last")
     holds("1 doubt")
 
+    last = tab.url
     expire_leases()
     add("urgent", status="error")
     tab.reload()
@@ -128,7 +131,9 @@ def test_a_draft_returns_as_it_was_left_even_when_emptied(open_page, add, stored
     note.fill("")
     tab.keyboard.press("Escape")
     tab.keyboard.press("Backspace")
-    tab.reload()
+    press(tab, "u", then="a")
+    press(tab, "q", then="urgent")
+    tab.goto(last)
     holds("")
 
     # Emptying a saved answer is a draft too.
