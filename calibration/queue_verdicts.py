@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from judging import extensions
 from judging.models import Prediction, PromptVersion
 from judging.versions import current_version, judges
 from tenancy.models import Project
-from triage.learned.cases import Verdicts
+from triage.learned.cases import Verdicts, verdict_sources
 from triage.learned.learning import KIND, start_over
 from triage.learned.settings import LearnedQueueSettings
 from triage.revisits.lists import revisit
@@ -32,3 +33,9 @@ def current_changed(project: Project, version: PromptVersion) -> None:
     """Another judge makes other errors."""
     if LearnedQueueSettings.of(project).in_force:
         start_over(project)
+
+
+def register() -> None:
+    verdict_sources.append(verdicts_on)
+    extensions.predictions_stored.append(predictions_stored)
+    extensions.current_changed.append(current_changed)

@@ -22,7 +22,7 @@ STEPS = 50
 # The sequence starts where this many times the fewest labels that could pass are expected. Any stricter,
 # and one unlucky error ends it at once.
 HEADROOM = 4
-MAX_FORECAST = 20_000
+MIN_TO_FORECAST, MAX_FORECAST = 20, 20_000
 
 
 def borrowed_for_training(other_labels: int, audit_labels: int) -> int:
@@ -59,28 +59,28 @@ class Evidence:
 
     def certify(self, *, error: float, risk: float) -> int | None:
         """The position of the loosest threshold whose error is at most `error`, except with chance `risk`."""
-        return self._walk(self.accepted, self.wrong, self.labels, error, risk)
-
-    def labels_missing(self, *, error: float, risk: float) -> int | None:
-        """About how many more labels would certify something if errors keep their rate. None if none would."""
-        labels = max(self.labels, 1)
-        while (labels := math.ceil(labels * 1.1)) <= MAX_FORECAST:
-            growth = labels / max(self.labels, 1)
-            accepted, wrong = (np.rint(count * growth).astype(int) for count in (self.accepted, self.wrong))
-            if self._walk(accepted, wrong, labels, error, risk) is not None:
-                return round_up(labels - self.labels)
-        return None
-
-    def _walk(self, accepted: Ints, wrong: Ints, labels: int, error: float, risk: float) -> int | None:
         from scipy.special import bdtr
 
         if not len(self.thresholds):
             return None
         fewest = fewest_labels(error=error, risk=risk)
-        wanted = min(HEADROOM * fewest, max(fewest, labels / 2))
-        start = min(int(np.searchsorted(self.shares * labels, wanted)), len(self.thresholds) - 1)
-        passed = int(np.cumprod(bdtr(wrong[start:], accepted[start:], error) <= risk).sum())
+        wanted = min(HEADROOM * fewest, max(fewest, self.labels / 2))
+        start = min(int(np.searchsorted(self.shares * self.labels, wanted)), len(self.thresholds) - 1)
+        passed = int(np.cumprod(bdtr(self.wrong[start:], self.accepted[start:], error) <= risk).sum())
         return start + passed - 1 if passed else None
+
+    def labels_missing(self, *, error: float, risk: float) -> int | None:
+        """About how many more labels would certify something if errors keep their rate. None if none would."""
+        # Any judge is right on a handful of items now and then, which promises nothing.
+        solid = self.accepted >= min(MIN_TO_FORECAST, self.labels / 2)
+        labels = max(self.labels, 1)
+        while (labels := math.ceil(labels * 1.1)) <= MAX_FORECAST:
+            growth = labels / max(self.labels, 1)
+            accepted, wrong = (np.rint(n[solid] * growth).astype(int) for n in (self.accepted, self.wrong))
+            later = Evidence(self.thresholds[solid], self.shares[solid], accepted, wrong, labels)
+            if later.certify(error=error, risk=risk) is not None:
+                return round_up(labels - self.labels)
+        return None
 
 
 def fewest_labels(*, error: float, risk: float) -> int:

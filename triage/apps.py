@@ -10,7 +10,7 @@ class TriageConfig(AppConfig):
         from tenancy.sections import sections
         from triage.audit.lane import LANES
         from triage.filters import BY_RULE
-        from triage.learned import wiring as learned
+        from triage.learned import registration as learned
         from triage.ranking import ranking_of
         from triage.settings import TriageSettings
 

@@ -61,7 +61,7 @@ def overview_panel(access: Access) -> SafeString | None:
     if not schemes or not Item.objects.exists():
         return None
     reports = [_report(access, scheme, EstimatesQuery(), "") for scheme in schemes]
-    context = {"access": access, "reports": reports, "several": len(schemes) > 1}
+    context = {"access": access, "project": access.project, "reports": reports, "several": len(schemes) > 1}
     return render_to_string("estimates/overview.html", context)
 
 

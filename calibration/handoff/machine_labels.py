@@ -36,7 +36,9 @@ def item_panel(access: Access, item: Item) -> SafeString | None:
     if not item.settled or not (label := machine_labels([item.pk]).get(item.pk)):
         return None
     expose(access, [item.pk], Exposure.Kind.VERDICT)
-    return render_to_string("handoff/item.html", {"access": access, "label": label})
+    return render_to_string(
+        "handoff/item.html", {"access": access, "project": access.project, "label": label}
+    )
 
 
 def _by_settling(access: Access, items: QuerySet[Item], value: str) -> QuerySet[Item]:

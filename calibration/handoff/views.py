@@ -151,4 +151,7 @@ def _act(access: Access, action: str, form: HandoffForm) -> None:
 def overview_panel(access: Access) -> SafeString | None:
     if HandoffSettings.of(access.project).handoff is None:
         return None
-    return render_to_string("handoff/overview.html", {"access": access, "status": status_of(access.project)})
+    return render_to_string(
+        "handoff/overview.html",
+        {"access": access, "project": access.project, "status": status_of(access.project)},
+    )

@@ -76,6 +76,10 @@ def by_item(task: TaskSettings, with_verdicts: bool) -> Layout:
                 Column(f"verdict.{scheme.name}", _kind(scheme), _of_current_verdict(scheme, "value")),
                 Column(f"confidence.{scheme.name}", Kind.NUMBER, _of_current_verdict(scheme, "confidence")),
             ]
+        columns += [
+            _at("machine_label.value", Kind.TEXT, "machine_label", "value"),
+            _at("machine_label.confidence", Kind.NUMBER, "machine_label", "confidence"),
+        ]
         columns += [*_keys(Kind.NUMBER, "priority"), *_keys(Kind.TEXT, "rule", "signals")]
     columns += [
         *_keys(Kind.TIME, "arrived_at"),

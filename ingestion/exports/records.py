@@ -11,6 +11,7 @@ from msgspec import Raw
 
 from annotation.blindness import expose
 from annotation.models import Exposure, Item
+from calibration.handoff.machine_labels import machine_labels
 from ingestion.rows import BATCH_BYTES, BATCH_ROWS
 from tenancy.access import Access
 from tenancy.models import Project
@@ -97,13 +98,15 @@ def _read(selection: Selection, pks: list[int]) -> list[Record]:
             "audit": {"member": member, "draw": draw, "share": share},
         }
         if selection.with_verdicts:
-            record.update(priority=priority, rule=rule, signals=Raw(signals))
+            record.update(priority=priority, rule=rule, signals=Raw(signals), machine_label=None)
             if by_model:
                 swayed.add(pk)
     answered = _add_labels(selection, records)
     _add_gold(records)
     if selection.with_verdicts:
         swayed |= _add_verdicts(records)
+        for pk, label in machine_labels(records).items():
+            records[pk]["machine_label"] = label
     if selection.access:
         expose(selection.access, records if selection.chosen_by_verdict else swayed, Exposure.Kind.VERDICT)
         expose(selection.access, answered, Exposure.Kind.ANSWERS)

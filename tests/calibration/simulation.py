@@ -30,7 +30,11 @@ def verdict(judge, name):
 
 def trace(name):
     errored = truth(name) == "failure" and Random(f"status {name}").random() < 0.3
-    return {"text": f"Task {name}", "status": "error" if errored else "ok", "size": "long" if is_hard(name) else "short"}
+    return {
+        "text": f"Task {name}",
+        "status": "error" if errored else "ok",
+        "size": "long" if is_hard(name) else "short",
+    }
 
 
 def names(numbers):
@@ -54,7 +58,9 @@ def judge(project, numbers, judges=("judge-a",), say=verdict):
 
 
 def label(project, member, items):
-    import_labels(project, [NewLabel(i.pk, member.pk, {"outcome": truth(i.external_id)}, seconds=36) for i in items])
+    import_labels(
+        project, [NewLabel(i.pk, member.pk, {"outcome": truth(i.external_id)}, seconds=36) for i in items]
+    )
 
 
 def audit(project, member, count, **lookup):

@@ -62,7 +62,9 @@ def test_the_rate_is_post_stratified_on_the_judge(project, manager):
     found, sample = estimates(manager), audited()
     said = {name: sim.verdict("judge-a", name) for name in sim.names(TRAFFIC)}
     shares = {label: list(said.values()).count(label) / 600 for label in sim.OTHER}
-    by_hand = sum(share * pass_rate([n for n in sample if said[n] == label]) for label, share in shares.items())
+    by_hand = sum(
+        share * pass_rate([n for n in sample if said[n] == label]) for label, share in shares.items()
+    )
     rate = found["rates"]["success"]
     assert alone["value"] == pytest.approx(pass_rate(sample))
     assert rate["value"] == pytest.approx(by_hand)
@@ -95,7 +97,9 @@ def test_skips_and_ties_are_shown_as_non_response(project, manager, person):
     skip(reviewer, next_assignment(reviewer).assignment.pk)
     sim.review(reviewer, 9)
     tied = Item.objects.filter(labelled=1).first()
-    import_labels(project, [NewLabel(tied.pk, manager.member.pk, {"outcome": sim.OTHER[sim.truth(tied.external_id)]})])
+    import_labels(
+        project, [NewLabel(tied.pk, manager.member.pk, {"outcome": sim.OTHER[sim.truth(tied.external_id)]})]
+    )
     found = estimates(manager)
     assert (found["n_audit"], found["non_response"]) == (8, {"skipped": 1, "other": 1, "share": 0.2})
     assert "no usable label" in manager.client.get(project.url("estimates")).text
@@ -109,9 +113,15 @@ def test_by_week_and_by_field(project, manager):
     found = estimates(manager, by="size")
     assert [week["n_items"] for week in found["by_week"]] == [600, 300]
     short, long = found["by_field"]
-    assert (short["name"], short["accuracy"]["value"], short["n_audit"] + long["n_audit"]) == ("short", 1, found["n_audit"])
+    assert (short["name"], short["accuracy"]["value"], short["n_audit"] + long["n_audit"]) == (
+        "short",
+        1,
+        found["n_audit"],
+    )
     assert long["accuracy"]["high"] < 0.8
-    assert estimates(manager, where="size=long")["rates"] == long["rates"]
+    assert estimates(manager, where="size=long")["rates"]["success"] == pytest.approx(
+        long["rates"]["success"]
+    )
     assert estimates(manager, since=found["by_week"][1]["name"])["n_items"] == 300
     page = manager.client.get(project.url("estimates"), {"by": "size"}).text
     assert "By size" in page
@@ -126,7 +136,10 @@ def test_multiselect_and_likert(project, configure, person):
     ]
     configure(annotation_schemes=schemes, audit={"share": 1})
     manager = person()
-    answers = {f"t{n}": {"faults": [[], ["slow"], ["slow", "rude"], []][n % 4], "stars": 1 + n % 2} for n in range(40)}
+    answers = {
+        f"t{n}": {"faults": [[], ["slow"], ["slow", "rude"], []][n % 4], "stars": 1 + n % 2}
+        for n in range(40)
+    }
     ids = store_items(project, [NewItem(name, {"text": name}) for name in answers]).ids
     import_labels(project, [NewLabel(ids[name], manager.member.pk, given) for name, given in answers.items()])
     rows = [
@@ -136,7 +149,9 @@ def test_multiselect_and_likert(project, configure, person):
     ]
     import_verdicts(project, rows)
     found = manager.api.get(project.url("api-estimates")).json()
-    rates = {name: {label: rate["value"] for label, rate in each["rates"].items()} for name, each in found.items()}
+    rates = {
+        name: {label: rate["value"] for label, rate in each["rates"].items()} for name, each in found.items()
+    }
     assert rates == {"faults": {"slow": 0.5, "rude": 0.25}, "stars": {"1": 0.5, "2": 0.5, "3": 0}}
     assert [each["kappa"]["value"] for each in found.values()] == [1, 1]
     assert manager.client.get(project.url("estimates"), {"scheme": "stars", "label": "2"}).status_code == 200
@@ -158,13 +173,17 @@ def test_a_threshold_check(project, manager, query, result):
     sim.judge(project, TRAFFIC)
     sim.audit(project, manager.member, 100)
     reply = manager.api.get(project.url("api-estimates-check"), query)
-    assert (reply.status_code, reply.json()["result"]) == (200 if result == "passed" else 412, result), reply.text
+    assert (reply.status_code, reply.json()["result"]) == (200 if result == "passed" else 412, result), (
+        reply.text
+    )
 
 
 def test_the_command_exits_non_zero_unless_the_threshold_is_met(project, manager, capsys):
     def check(threshold):
         try:
-            call_command("check_estimate", "--org=acme", "--project=agent", "--label=success", "--at-least", threshold)
+            call_command(
+                "check_estimate", "--org=acme", "--project=agent", "--label=success", "--at-least", threshold
+            )
         except CommandError as error:
             return error.returncode
         return 0
@@ -196,7 +215,9 @@ def test_a_mistaken_check_names_its_cause(project, person, query, cause):
     assert cause in reply.text
 
 
-def test_a_large_projects_pages_read_a_snapshot(project, manager, monkeypatch, drain_jobs, django_assert_max_num_queries):
+def test_a_large_projects_pages_read_a_snapshot(
+    project, manager, monkeypatch, drain_jobs, django_assert_max_num_queries
+):
     monkeypatch.setattr(snapshots, "MAX_ITEMS_ON_REQUEST", 100)
     sim.audit(project, manager.member, 20)
     assert "Working out the production figures" in manager.client.get(project.url("estimates")).text

@@ -101,10 +101,17 @@ def test_not_yet_counts_down_to_the_checkpoint_and_looks_once(project, manager):
     assert manager.call("put", "api-handoff", TERMS)["message"] == "Not yet; about 150 more audit labels."
     status = manager.audit(100)
     unflagged = Item.objects.filter(labelled=1, rule="").count()
-    assert (status["state"], status["more_labels"], status["certificate"]) == ("not_yet", 150 - unflagged, None)
+    assert (status["state"], status["more_labels"], status["certificate"]) == (
+        "not_yet",
+        150 - unflagged,
+        None,
+    )
     manager.call("post", "api-handoff-start", status=409)
     certificate = manager.audit(100)["certificate"]
-    assert certificate["trained_on"] + certificate["tested_on"] == Item.objects.filter(labelled=1, rule="").count()
+    assert (
+        certificate["trained_on"] + certificate["tested_on"]
+        == Item.objects.filter(labelled=1, rule="").count()
+    )
     shares = [point["share"] for point in certificate["curve"]]
     assert (shares[0], shares[-1]) == (0, 1)
     manager.audit(30)
@@ -124,7 +131,11 @@ def test_a_useless_judge_gets_nothing(project, manager):
     sim.judge(project, TRAFFIC, JUDGES, lambda judge, name: Random(judge + name).choice(list(sim.OTHER)))
     manager.audit(200)
     status = manager.call("put", "api-handoff", TERMS)
-    assert (status["state"], status["certificate"]["threshold"], status["more_labels"]) == ("not_yet", None, None)
+    assert (status["state"], status["certificate"]["threshold"], status["more_labels"]) == (
+        "not_yet",
+        None,
+        None,
+    )
     assert "wrong too often" in manager.person.client.get(project.url("handoff")).text
 
 
@@ -141,7 +152,9 @@ def test_sure_items_are_settled_within_the_promise_and_are_never_gold(project, o
 def test_flagged_items_come_first_then_the_doubtful_and_settled_ones_only_for_audit(project, on, person):
     sim.arrive(project, [900])
     waiting = Item.objects.filter(settled=False, labelled=0).order_by("position", "pk")
-    kinds = ["flagged" if item.rule else "doubtful" if "handoff" in item.signals else "new" for item in waiting]
+    kinds = [
+        "flagged" if item.rule else "doubtful" if "handoff" in item.signals else "new" for item in waiting
+    ]
     assert list(dict.fromkeys(kinds)) == ["flagged", "doubtful", "new"]
     reviewer = person("annotator").access
     sim.review(reviewer, 25)
@@ -174,7 +187,9 @@ def test_machine_labels_are_marked_in_the_browser_the_item_page_and_exports(proj
     assert Exposure.objects.filter(item=item, kind="verdict").exists()
 
     def export(kind):
-        return b"".join(manager.person.api.get(project.url("api-export"), {"format": kind}).streaming_content).decode()
+        return b"".join(
+            manager.person.api.get(project.url("api-export"), {"format": kind}).streaming_content
+        ).decode()
 
     rows = {row["id"]: row for row in map(json.loads, export("jsonl").splitlines())}
     row = rows[item.external_id]
@@ -224,11 +239,13 @@ def test_items_that_the_audit_reaches_before_the_judges_still_test_them(project,
 @pytest.mark.parametrize("change", ["prompt", "rules", "audit", "error"])
 def test_a_change_of_its_terms_stops_it(project, configure, manager, on, mailoutbox, change):
     if change == "prompt":
-        make_current(imported_version(project, "outcome", "judge-a", rubric="Be stricter."), None)
+        make_current(imported_version(project, "outcome", "judge-a, stricter"), None)
     else:
         configure(
             **{
-                "rules": {"triage": {"rules": [{"priority": 5, "when": {"field": "size", "equals": "long"}}]}},
+                "rules": {
+                    "triage": {"rules": [{"priority": 5, "when": {"field": "size", "equals": "long"}}]}
+                },
                 "audit": {"audit": {"share": 0}},
                 "error": {"handoff": {**TERMS, "max_error": "5%"}},
             }[change]

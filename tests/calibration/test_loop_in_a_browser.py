@@ -16,7 +16,10 @@ def test_the_whole_loop(transactional_db, project, configure, person, tab, log_i
     def ingest(numbers, say):
         traces = [{"id": name, **sim.trace(name)} for name in sim.names(numbers)]
         assert manager.api.post(project.url("api-items"), traces).json()["created"] == len(traces)
-        assert manager.api.post(project.url("api-verdicts"), sim.verdict_rows(numbers, JUDGES, say)).status_code == 200
+        assert (
+            manager.api.post(project.url("api-verdicts"), sim.verdict_rows(numbers, JUDGES, say)).status_code
+            == 200
+        )
 
     def review(count):
         log_in(tab, reviewer)
@@ -36,7 +39,10 @@ def test_the_whole_loop(transactional_db, project, configure, person, tab, log_i
 
     ingest(range(400), sim.verdict)
     review(5)
-    assert list(Label.objects.order_by("pk").values_list("lane", flat=True)) == [*[Lane.PRIORITY] * 4, Lane.AUDIT]
+    assert list(Label.objects.order_by("pk").values_list("lane", flat=True)) == [
+        *[Lane.PRIORITY] * 4,
+        Lane.AUDIT,
+    ]
 
     sim.audit(project, reviewer.member, 60)
     expect(open_page("alignment")).to_contain_text("production traffic")

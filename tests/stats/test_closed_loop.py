@@ -63,12 +63,18 @@ def test_certifying_takes_one_cut_off_and_waits_out_unreviewed_arrivals():
     assert (list(rows), last) == ([0, 1, 2, 3], 0)
 
 
-@given(st.lists(st.tuples(st.integers(0, 3), st.floats(0, 0.199), st.sampled_from("aaaws")), min_size=1, max_size=60))
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 3), st.floats(0, 0.199), st.sampled_from("aaaws")), min_size=1, max_size=60
+    )
+)
 def test_no_sampled_member_lies_beyond_one_that_waits(members):
     periods, members = audit([100, 60, 80, 70], *members)
     sample = weighted_sample(periods, members)
     for row in sample.rows:
-        assert not (members.waiting & (members.period == members.period[row]) & (members.draw <= members.draw[row])).any()
+        assert not (
+            members.waiting & (members.period == members.period[row]) & (members.draw <= members.draw[row])
+        ).any()
     assert sample.weights.sum() == pytest.approx(periods.sizes[sample.covered].sum())
 
 
@@ -84,7 +90,9 @@ def outcomes():
 def test_the_corrected_rate_matches_the_reference(outcomes):
     passed, said, line = outcomes
     labelled = line % 7 == 0
-    rate = corrected_rate(passed[labelled], weights=np.ones(143), strata=said[labelled], traffic=np.bincount(said))
+    rate = corrected_rate(
+        passed[labelled], weights=np.ones(143), strata=said[labelled], traffic=np.bincount(said)
+    )
     reference = expected()["estimators"]["pass_rate"]
     assert rate.value == pytest.approx(reference["poststratified"], abs=1e-6)
     assert [rate.low, rate.high] == pytest.approx(reference["ppi_pp"]["wilson_neff95"], abs=0.006)
@@ -104,7 +112,9 @@ def test_weighted_figures_match_the_reference(outcomes):
 
 
 def test_a_verdict_that_the_audit_has_not_met_widens_the_interval():
-    rate = corrected_rate([True] * 50, weights=np.ones(50), strata=np.zeros(50, dtype=int), traffic=[600, 400])
+    rate = corrected_rate(
+        [True] * 50, weights=np.ones(50), strata=np.zeros(50, dtype=int), traffic=[600, 400]
+    )
     assert rate.value == 1
     assert rate.low < 0.62
 
@@ -149,7 +159,9 @@ def simulated(rng, size, accuracies=(0.9, 0.8, 0.5)):
 def test_audit_labels_train_only_when_others_are_short_and_then_do_not_test():
     rng = np.random.default_rng(0)
     for others, trained, tested in [(0, 100, 400), (70, 100, 470), (300, 300, 500)]:
-        trial = run_trial(audit=simulated(rng, 500), others=simulated(rng, others), traffic=simulated(rng, 50), labels=2)
+        trial = run_trial(
+            audit=simulated(rng, 500), others=simulated(rng, others), traffic=simulated(rng, 50), labels=2
+        )
         assert (trial.trained_on, trial.evidence.labels) == (trained, tested)
 
 
@@ -212,7 +224,10 @@ def test_a_decided_vote_keeps_its_winner(samples):
 
 
 def test_the_ranker_learns_words_and_says_so():
-    cases = [Case({"id": f"t{n}"}, "the tool hit a timeout" if n % 3 == 0 else "booking confirmed") for n in range(30)]
+    cases = [
+        Case({"id": f"t{n}"}, "the tool hit a timeout" if n % 3 == 0 else "booking confirmed")
+        for n in range(30)
+    ]
     ranker = Ranker.from_dict(Ranker.fit(cases, [n % 3 == 0 for n in range(30)]).as_dict())
     (bad, reasons), (good, _) = ranker.explain([Case({}, "Timeout!"), Case({}, "confirmed")])
     assert bad > good
@@ -226,6 +241,12 @@ def test_lift_is_one_for_a_ranking_that_says_nothing():
     assert lift(-np.arange(100.0), hits, weights=weights).value == pytest.approx(5)
 
 
-@given(st.lists(st.dictionaries(st.sampled_from("ab"), st.one_of(st.floats(), st.integers(), st.text(max_size=2), st.none()))))
+@given(
+    st.lists(
+        st.dictionaries(
+            st.sampled_from("ab"), st.one_of(st.floats(), st.integers(), st.text(max_size=2), st.none())
+        )
+    )
+)
 def test_any_fields_give_finite_columns(fields):
     assert np.isfinite(Encoder.fit(fields).transform(fields)).all()

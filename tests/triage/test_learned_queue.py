@@ -92,7 +92,10 @@ def test_it_is_refitted_as_labels_come_in(project, taught, person, settle):
 def test_a_column_that_holds_the_answer_is_not_learnt_from(project, configure, person, settle):
     configure(learned_queue={})
     answers = {f"t{n}": "failure" if fails(f"t{n}") else "success" for n in range(60)}
-    rows = [NewItem(name, {"text": "Same", "outcome": said, "Human Label": said}) for name, said in answers.items()]
+    rows = [
+        NewItem(name, {"text": "Same", "outcome": said, "Human Label": said})
+        for name, said in answers.items()
+    ]
     store_items(project, rows)
     label(project, person().member, Item.objects.all())
     settle()
@@ -104,7 +107,10 @@ def test_before_any_label_it_looks_where_judges_disagree(project, configure, set
     arrive(project, range(6))
     for judge, doubted in (("first", ()), ("second", (3, 5)), ("third", (5,))):
         said = {f"t{n}": "failure" if n in doubted else "success" for n in range(6)}
-        import_verdicts(project, [{"item": i, "judge": judge, "scheme": "outcome", "samples": [s]} for i, s in said.items()])
+        import_verdicts(
+            project,
+            [{"item": i, "judge": judge, "scheme": "outcome", "samples": [s]} for i, s in said.items()],
+        )
     settle()
     assert queue_order()[:3] == ["t5", "t3", "t0"]
     assert Item.objects.get(external_id="t5").badge == "Likely judge error: other judges disagree"

@@ -85,12 +85,12 @@ class Goal:
         if not reasons:
             return None
         what = "judge error" if self.failures is None else "failure"
-        words = dict.fromkeys(self._in_words(reason) for reason in reasons)
+        words = list(dict.fromkeys(self._in_words(reason) for reason in reasons if reason.kind != "word"))
+        if mentioned := [f"“{reason.name}”" for reason in reasons if reason.kind == "word"]:
+            words.append(f"mentions {', '.join(mentioned)}")
         return f"{'Likely' if score >= 0.5 else 'Possible'} {what}: {', '.join(words)}"
 
     def _in_words(self, reason: Reason) -> str:
-        if reason.kind == "word":
-            return f"mentions “{reason.name}”"
         if reason.kind == "hint":
             return "other judges disagree" if self.failures is None else "a judge says so"
         return "the pattern of verdicts" if reason.name.startswith(_VERDICT) else f"its {reason.name}"

@@ -15,6 +15,7 @@ _HOLDS_THE_ANSWER = re.compile(r"label|gold|truth|human|annotat|rater|reviewer|r
 def model_fields(task: TaskSettings, facets: Mapping[str, Any], signals: Mapping[str, Any]) -> dict[str, Any]:
     barred = {
         task.item_properties.id_key,
+        task.item_properties.text_key,
         *task.hidden_fields,
         *(each.name for each in task.annotation_schemes),
     }
