@@ -1,5 +1,6 @@
 """A judge's card: what speaks against trusting it, and a grade once there is enough to go on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -25,6 +26,10 @@ MOST_ABSTENTIONS = 0.1
 MOST_FLIPS = 0.1
 LEAST_LENGTH_EXCESS = 20
 CONFIDENCE_BINS = 5
+UNAUDITED = (
+    "It is measured only on the items that were reviewed, and may do worse on the rest. "
+    f"A blind audit of {FEWEST_ITEMS} items would show that."
+)
 
 
 class Grade(StrEnum):
@@ -40,7 +45,9 @@ class Card:
     production: Production | None
     position: PositionBias | None
     # The items were picked for a trial.
-    picked: bool = False
+    picked: bool
+    # Whether people have labelled every item, so that the queue's choice of them cannot matter.
+    all_reviewed: Callable[[], bool]
 
     @cached_property
     def on_production(self) -> bool:
@@ -72,7 +79,7 @@ class Card:
     def grade(self) -> Grade:
         if self.why_ungraded:
             return Grade.NONE
-        if len(self.concerns) > 1 or (self.agreement.kappa.value or 0) < DOUBTFUL_KAPPA:
+        if len(self._faults) > 1 or (self.agreement.kappa.value or 0) < DOUBTFUL_KAPPA:
             return Grade.REVIEW
         return Grade.CAUTION if self.concerns else Grade.TRUSTWORTHY
 
@@ -83,6 +90,12 @@ class Card:
 
     @cached_property
     def concerns(self) -> list[str]:
+        if self.why_ungraded or self.on_production or self.all_reviewed():
+            return self._faults
+        return [*self._faults, UNAUDITED]
+
+    @cached_property
+    def _faults(self) -> list[str]:
         checks = (self._low_kappa, self._abstains, self._miscalibrated, self._swayed_by_length, self._flips)
         return [concern for check in checks if (concern := check())]
 

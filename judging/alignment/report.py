@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from annotation.models import Gold
+from annotation.models import Gold, Item
 from annotation.schemes import Scheme
 from annotation.settings import TaskSettings
 from judging.alignment import extensions
@@ -91,7 +91,14 @@ class Report:
     @cached_property
     def card(self) -> Card:
         position = position_bias(self.shown.version, self.scheme) if self.shown else None
-        return Card(self.tally, self.production, position, picked=bool(self.shown and self.shown.only_tried))
+        picked = bool(self.shown and self.shown.only_tried)
+        return Card(
+            self.tally,
+            self.production,
+            position,
+            picked,
+            lambda: not Item.objects.filter(labelled=0).exists(),
+        )
 
     @property
     def reading(self) -> str | None:

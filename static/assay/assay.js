@@ -84,6 +84,12 @@
   on("htmx:responseError", ({ detail: { xhr } }) => toast(failureMessage(xhr, xhr.getResponseHeader("Content-Type"))));
   on("htmx:sendError", () => toast("The server cannot be reached. Check your connection."));
   on("DOMContentLoaded", applyTheme);
+  on("DOMContentLoaded", () => {
+    // Set directly: scrollIntoView would also move where the first Tab lands, past the skip link.
+    const link = document.querySelector(".as-sidebar-link[aria-current]");
+    const list = link?.parentElement;
+    if (list) list.scrollTop = link.getBoundingClientRect().bottom - list.getBoundingClientRect().bottom + 2 * link.offsetHeight;
+  });
   systemDark.addEventListener("change", applyTheme);
 
   applyTheme();

@@ -81,8 +81,10 @@ def diff(before: str, after: str) -> str:
     by_word = len(before) + len(after) <= MOST_CHARACTERS_COMPARED_BY_WORD
     old, new = (re.findall(r"\S+\s*|\s+" if by_word else r".*\n|.+", text) for text in (before, after))
     pieces = []
-    for change, old_start, old_end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+    for _, old_start, old_end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
         removed, added = "".join(old[old_start:old_end]), "".join(new[new_start:new_end])
-        pieces += [("span", added)] if change == "equal" else [("del", removed), ("ins", added)]
+        # Besides equal stretches, this keeps a last word that has only gained or lost what follows it.
+        kept = removed if added.startswith(removed) else added if removed.startswith(added) else ""
+        pieces += [("span", kept), ("del", removed[len(kept) :]), ("ins", added[len(kept) :])]
     marked = format_html_join("", "<{0}>{1}</{0}>", (piece for piece in pieces if piece[1]))
     return format_html('<div class="as-diff">{}</div>', marked)

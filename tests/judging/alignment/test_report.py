@@ -215,6 +215,14 @@ def test_the_card_grades_only_with_enough_items(project, manager, gold, said, co
     assert [concern in each for each in card["concerns"]] == ([True] if concern else [])
 
 
+def test_agreement_on_a_reviewed_slice_does_not_make_a_judge_trustworthy(project, manager):
+    add_labelled(project, [S, F] * 20 + [None] * 10)
+    add_verdicts(project, [S, F] * 25)
+    card = report_of(manager)["eval_cards"]["outcome"]
+    assert (card["agreement"]["kappa"], card["verdict"]) == (1, "use with caution")
+    assert "blind audit" in card["concerns"][0]
+
+
 def test_the_card_finds_a_judge_that_likes_long_answers(project, manager):
     add_labelled(project, [S, S, S, S, F, F] * 10)
     add_verdicts(project, [S, F] * 30)
