@@ -178,6 +178,7 @@ class Migration(migrations.Migration):
                 ("report", tenancy.fields.OrderedJSONField(null=True)),
                 ("verdict", models.TextField(blank=True)),
                 ("last_label", models.BigIntegerField(default=0)),
+                ("simulated", models.BooleanField(default=False)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 (
                     "created_by",

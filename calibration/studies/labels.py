@@ -45,8 +45,8 @@ def labels_on(project: Project, judged: Mapping[int, int]) -> Mapping[int, Label
     """By item, given the content of each that the models saw."""
     rows = fetch(
         """
-        SELECT item_id, content_id, annotator_id, answers::text, lane, blind, saw_verdict FROM annotation_label
-        WHERE item_id = ANY(%s::bigint[]) ORDER BY created_at, id
+        SELECT item_id, content_id, annotator_id, answers::text, lane, blind, saw_verdict
+        FROM annotation_label WHERE item_id = ANY(%s::bigint[]) ORDER BY created_at, id
         """,
         [list(judged)],
     )

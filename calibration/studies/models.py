@@ -51,6 +51,8 @@ class Study(ProjectOwned):
     verdict = models.TextField(blank=True)
     # The newest label in the project when the report was built.
     last_label = models.BigIntegerField(default=0)
+    # The demo's study, whose models do not exist.
+    simulated = models.BooleanField(default=False)
     created_by = models.ForeignKey(Member, models.SET_NULL, null=True, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
 

@@ -219,6 +219,8 @@ def adopt(study: Study, judge: str, actor: Member | None) -> list[PromptVersion]
     project, settings = study.project, study.settings
     if study.phase != Phase.COMPLETED:
         raise Conflict("A judge can be chosen once the study has its report.")
+    if study.simulated:
+        raise Conflict("This study is simulated, so its models cannot be called. Start one with your own.")
     if judge not in (names := settings.judge_names):
         raise Refused(f"The study's models are {', '.join(names)}.{did_you_mean(judge[:200], names)}")
     model = ModelSettings(**settings.models[names.index(judge)].model_dump())

@@ -36,8 +36,8 @@ def choose_items(study: Study) -> None:
     study.cutoff = draws[study.n_items - 1] if study.n_items < available else None
     if settings.sampling.strategy == "all" and study.n_items > MAX_SAMPLE_SIZE:
         raise Refused(
-            f"People can be asked to label at most {MAX_SAMPLE_SIZE:,} items, and sampling.strategy all would "
-            f"ask for {study.n_items:,}. Use random, or set max_items."
+            f"People can be asked to label at most {MAX_SAMPLE_SIZE:,} items, and sampling.strategy all "
+            f"would ask for {study.n_items:,}. Use random, or set max_items."
         )
     if settings.sampling.strategy == "stratified" and settings.sampling.stratify_by:
         _check_field(study, settings.sampling.stratify_by)
@@ -82,7 +82,8 @@ def _stratum_of(study: Study) -> str:
     if sampling.stratify_by:
         return "coalesce(i.facets ->> %(field)s, '')"
     # No two answers have the same spans, so all that can be told apart is some from none.
-    return f"coalesce(({'jsonb_array_length(a.value) > 0' if study.schemes[0].marks_text else 'a.value'})::text, '')"
+    answer = "(jsonb_array_length(a.value) > 0)" if study.schemes[0].marks_text else "a.value"
+    return f"coalesce({answer}::text, '')"
 
 
 def draw_sample(study: Study) -> None:

@@ -1,6 +1,6 @@
 """A study's background work."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any
 
@@ -37,11 +37,9 @@ def _of_study(step: Callable[[Job, Study], Outcome]) -> Step:
 def generate(job: Job, study: Study) -> Outcome:
     if study.strata:
         return _count_some_raters(job, study)
-    places = {
-        pk: (judge, scheme) for judge, row in enumerate(study.versions) for scheme, pk in enumerate(row)
-    }
-    versions = list(PromptVersion.objects.filter(pk__in=places).order_by("pk"))
-    keep = partial(_keep, study, study.schemes, places)
+    asked = [pk for of_model in study.versions for pk in of_model]
+    versions = list(PromptVersion.objects.filter(pk__in=asked).order_by("pk"))
+    keep = partial(keep_answers, study)
     work = Work(versions, items_of(study), k=study.settings.k_samples, keep=keep, must_complete=True)
     if outcome := judge_step(job, work):
         return outcome
@@ -50,36 +48,25 @@ def generate(job: Job, study: Study) -> Outcome:
     return carry_on("Looking for earlier blind labels.")
 
 
-def _keep(
-    study: Study,
-    schemes: Sequence[Scheme],
-    places: dict[int, tuple[int, int]],
-    version: PromptVersion,
-    judged: list[Judged],
-) -> None:
-    judge, scheme = places[version.pk]
+def keep_answers(study: Study, version: PromptVersion, judged: list[Judged]) -> None:
+    judge = next(place for place, of_model in enumerate(study.versions) if version.pk in of_model)
+    scheme, schemes = study.versions[judge].index(version.pk), study.schemes
     fetch(
         """
         INSERT INTO calibration_studyanswer (
             project_id, study_id, judge, scheme, item_id, content_id, value, confidence, samples, reasoning,
             abstentions, varied, temperature_refused, shortened, cost_usd, seconds
         )
-        SELECT %s, %s, %s, %s, a.*
-        FROM jsonb_to_recordset(%s::jsonb) AS a(
+        SELECT s.project_id, s.id, %s, %s, a.*
+        FROM calibration_study s, jsonb_to_recordset(%s::jsonb) AS a(
             item bigint, content bigint, value jsonb, confidence float8, samples jsonb, reasoning text,
             abstentions smallint, varied boolean, temperature_refused boolean, shortened boolean,
             cost_usd float8, seconds float8
         )
-        WHERE EXISTS (SELECT FROM annotation_content WHERE id = a.content)
+        WHERE s.id = %s AND EXISTS (SELECT FROM annotation_content WHERE id = a.content)
         ON CONFLICT DO NOTHING
         """,
-        [
-            study.project_id,
-            study.pk,
-            judge,
-            scheme,
-            as_json([_answer(schemes[scheme], each) for each in judged]),
-        ],
+        [judge, scheme, as_json([_answer(schemes[scheme], each) for each in judged]), study.pk],
     )
 
 

@@ -111,7 +111,7 @@ def test_input_that_cannot_be_right_is_refused():
 def test_importing_the_statistics_loads_neither_scipy_nor_scikit_learn():
     program = (
         "import importlib, pkgutil, sys, stats\n"
-        "for module in pkgutil.iter_modules(stats.__path__): importlib.import_module(f'stats.{module.name}')\n"
+        "for each in pkgutil.iter_modules(stats.__path__): importlib.import_module(f'stats.{each.name}')\n"
         "print(sorted({'scipy', 'sklearn'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"

@@ -39,6 +39,7 @@ def build_report(study: Study) -> tuple[Json, int]:
     report = {
         "study": study.pk,
         "name": study.name,
+        "simulated": study.simulated,
         "project": study.project.name,
         "generated_at": timezone.now().isoformat(timespec="seconds"),
         "recommendation": recommend(schemes, ranking),
@@ -116,20 +117,22 @@ def _labelling(sample: Sample) -> Json:
 
 def _of_judges(study: Study, ranking: list[Json]) -> Iterator[str]:
     settings = study.settings
+    if study.simulated:
+        yield "This study is simulated: no model was called, and no person labelled."
     temperatures = {
         name: m.temperature for name, m in zip(settings.judge_names, settings.models, strict=True)
     }
     for row in ranking:
         name, temperature = row["model"], temperatures[row["model"]]
         if row["n_without_temperature"]:
-            yield f"The provider ignored the temperature of {name}: it sampled at its own, not at {temperature:g}."
+            yield f"The provider ignored the temperature of {name}, so it did not sample at {temperature:g}."
         if settings.k_samples > 1 and not row["n_varied"] and row["n_abstained"] < row["n_answers"]:
             cause = (
                 "It ran at temperature 0." if not temperature else "The provider may ignore the temperature."
             )
-            yield f"The samples of {name} never varied, so its confidence is always 100% and says nothing. {cause}"
+            yield f"The samples of {name} never varied, so its confidence says nothing. {cause}"
         if row["n_shortened"]:
-            yield f"{count(row['n_shortened'])} of the answers of {name} are on items shortened to fit its context."
+            yield f"Answers of {name} on items shortened to fit its context: {count(row['n_shortened'])}."
     if settings.k_samples == 1:
         yield "With one sample per item, confidence is always 100%. Raise k_samples to measure calibration."
 
@@ -139,14 +142,14 @@ def _of_labels(sample: Sample, report: Json) -> Iterator[str]:
     if 0 < human["n_items"] < size:
         earlier = sum(bool(each.blind) and not each.served_by_study for each in sample.labels)
         yield f"Only {count(human['n_items'])} of the {count(size)} sampled items have a blind label." + (
-            f" {count(earlier)} of them were labelled outside the study's shuffled order, perhaps worst first, "
+            f" {count(earlier)} were labelled outside the study's shuffled order, perhaps worst first, "
             "so the figures may not hold for the rest."
             if earlier
             else ""
         )
         covered = Counter(s for s, each in zip(sample.strata, sample.labels, strict=True) if each.blind)
         if missed := sum(n for stratum, n in enumerate(sample.study.strata) if not covered[stratum]):
-            yield f"No item was labelled in strata that hold {count(missed)} items. The figures leave those out."
+            yield f"The figures leave out {count(missed)} items, whose strata have no labelled item."
     if short := sum(0 < len(each.blind) < human["num_raters"] for each in sample.labels):
         yield f"Labelled items with fewer than the {human['num_raters']} raters asked for: {count(short)}."
     if human["n_assisted"]:

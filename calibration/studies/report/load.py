@@ -33,7 +33,8 @@ class Sample:
     @classmethod
     def of(cls, study: Study) -> "Sample":
         rows = fetch(
-            "SELECT item_id, content_id, stratum FROM calibration_sampleditem WHERE study_id = %s ORDER BY position",
+            "SELECT item_id, content_id, stratum FROM calibration_sampleditem "
+            "WHERE study_id = %s ORDER BY position",
             [study.pk],
         )
         items, contents, strata = ([row[column] for row in rows] for column in range(3))

@@ -17,11 +17,14 @@ _MEASURES["select"] = _MEASURES["radio"]
 
 
 def methods_paragraph(settings: StudySettings, report: Json) -> str:
-    return " ".join([*_models(settings, report), *_people(settings, report), *_statistics(settings, report)])
+    caveat = ["All judges and raters in this study are simulated."] if report["simulated"] else []
+    return " ".join(
+        [*caveat, *_models(settings, report), *_people(settings, report), *_statistics(settings, report)]
+    )
 
 
-def _plural(n: int, noun: str, plural: str = "") -> str:
-    return f"{count(n)} {noun if n == 1 else plural or noun + 's'}"
+def _plural(n: int, noun: str) -> str:
+    return f"{count(n)} {noun if n == 1 else noun + 's'}"
 
 
 def _listed(parts: list[str]) -> str:
@@ -46,7 +49,7 @@ def _models(settings: StudySettings, report: Json) -> list[str]:
     lines = [
         f"We evaluated {_plural(len(models), 'LLM judge')} ({_listed(models)}) on "
         f"{_plural(report['n_labeled_items'], 'item')}{chosen}.",
-        f"Each judge answered each item {'once' if settings.k_samples == 1 else f'{settings.k_samples} times'}.",
+        f"Each judge gave {_plural(settings.k_samples, 'answer')} on each item.",
     ]
     if settings.k_samples > 1:
         lines.append(
@@ -54,8 +57,8 @@ def _models(settings: StudySettings, report: Json) -> list[str]:
         )
     if unusable:
         lines.append(
-            f"Refused, cut-off and unreadable replies ({percent(unusable / calls, 1)}) counted as abstentions; "
-            "an item with no usable reply was left out for that judge."
+            f"Refused, cut-off and unreadable replies ({percent(unusable / calls, 1)}) counted as "
+            "abstentions; an item with no usable reply was left out for that judge."
         )
     return lines
 

@@ -67,12 +67,12 @@ def recommend(schemes: Mapping[str, Json], ranking: list[Json]) -> Json:
     best = max(ranking, key=lambda row: Trust(row["trust"]).rank)
     judge, trust = best["model"], Trust(best["trust"])
     labelled = {name: scheme for name, scheme in schemes.items() if scheme["n_gold"]}
-    alone = len(ranking) == 1
+    whom = judge if len(ranking) == 1 else "any of these judges"
     verdict = {
         Trust.YES: f"Trust {judge}.",
         Trust.WITH_REVIEW: f"Use {judge}, but keep people checking its work.",
-        Trust.UNKNOWN: f"There is not enough evidence to trust {judge if alone else 'any of these judges'} yet.",
-        Trust.NO: f"Do not trust {judge if alone else 'any of these judges'}.",
+        Trust.UNKNOWN: f"There is not enough evidence to trust {whom} yet.",
+        Trust.NO: f"Do not trust {whom}.",
     }[trust]
     reasons = [] if labelled else ["No item in the sample has gold from a blind label."]
     for name, scheme in labelled.items():

@@ -72,7 +72,7 @@ class Lab:
         return reply.json() if reply.status_code == 200 else None
 
     def submit(self, rater, served, value="success"):
-        url = f"{self.project.url('api-studies').removesuffix('studies/')}assignments/{served['assignment']}/submit/"
+        url = self.project.url("api-submit", served["assignment"])
         return rater.api.post(url, {"answers": {"outcome": value}})
 
     def work(self, rater, count, answer=lambda id_: "success"):
