@@ -160,7 +160,8 @@ def handoff(runs: int) -> Iterator[Line]:
             share = float(np.mean([len(wrong) / len(data) for wrong in outcomes]))
             broken = float(np.mean([wrong.sum() > error * len(wrong) for wrong in outcomes]))
             yield Line(
-                f"{title:18} error <= {error:.0%}: {share:.1%} handed off, promise broken in {broken:.1%} of runs",
+                f"{title:18} error <= {error:.0%}: {share:.1%} handed off, "
+                f"promise broken in {broken:.1%} of runs",
                 enough(share) and broken <= RISK,
             )
 
@@ -185,7 +186,7 @@ def drift(runs: int, error: float = 0.15, healthy: int = 100, checks: int = 1000
             delays.append(np.inf if alarm is None else alarm - healthy)
             rates.append(after.mean())
         stopped = np.isfinite(delays).mean()
-        text = f"{broken:4.0%} of verdicts degraded (error {np.mean(rates):.0%}): stopped in {stopped:.1%} of runs"
+        text = f"{broken:4.0%} degraded (error {np.mean(rates):.0%}): {stopped:.1%} of runs stopped"
         if broken:
             median, late = np.quantile(delays, [0.5, 0.9], method="higher")
             yield Line(

@@ -50,7 +50,7 @@ class Evidence:
 
     @classmethod
     def gather(cls, *, traffic: Floats, confidence: Floats, wrong: Mask) -> Self:
-        """`traffic` holds the confidences of items that are not under test; the candidates are its quantiles."""
+        """The candidates are quantiles of `traffic`: the confidences of items that are not under test."""
         quantiles = np.sort(traffic)[np.arange(STEPS) * len(traffic) // STEPS] if len(traffic) else traffic
         thresholds = np.unique(quantiles[quantiles > 0])[::-1]
         accepted = confidence >= thresholds[:, None]
@@ -70,7 +70,7 @@ class Evidence:
         return start + passed - 1 if passed else None
 
     def labels_missing(self, *, error: float, risk: float) -> int | None:
-        """About how many more labels would certify something if errors keep their rate. None if none would."""
+        """About how many more labels would certify something if errors keep their rate, if any would."""
         # Any judge is right on a handful of items now and then, which promises nothing.
         solid = self.accepted >= min(MIN_TO_FORECAST, self.labels / 2)
         labels = max(self.labels, 1)
@@ -123,7 +123,7 @@ class Trial:
 
 
 def run_trial(*, audit: Judged, others: Judged, traffic: Judged, labels: int) -> Trial:
-    """Learn a confidence from `others`, topped up from the end of `audit`, and test it on the rest of `audit`.
+    """Learn a confidence from `others`, topped up from the end of `audit`, and test it on the rest.
 
     `traffic` is a random sample of items outside `audit`, which need no labels.
     """

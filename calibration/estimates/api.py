@@ -40,7 +40,7 @@ class Estimates(ProjectAPIView):
         summary="Production figures", parameters=_parameters(EstimatesQuery), responses=EstimatesReply
     )
     def get(self, request: Request) -> Response:
-        """Per scheme: each label's rate in all traffic, and the judge's kappa and accuracy, with 95% intervals."""
+        """Per scheme: each label's rate in all traffic, and the judge's kappa and accuracy."""
         project, query = self.access.project, read_query(EstimatesQuery, request.GET)
         figures = {each.name: recent_estimates(project, each, query) for each in estimated_schemes(project)}
         return Response(EstimatesReply(figures).model_dump(mode="json"))

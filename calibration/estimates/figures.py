@@ -175,7 +175,7 @@ class Estimator:
         )
 
     def _strata(self, holds: Mask) -> Ints:
-        """The stratum of each possible verdict. Sets of labels are too many, so they are split on one label."""
+        """Each possible verdict's stratum. Sets of labels are too many, so they are split on one label."""
         places = np.arange(len(holds))
         if not self.corrects:
             return places * 0

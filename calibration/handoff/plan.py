@@ -75,7 +75,7 @@ class Plan:
 
     @cached_property
     def flagging_rules(self) -> list[Rule]:
-        """The rules that send an item to people: all but those that move it down or follow from the hand-off."""
+        """Rules send an item to people, unless they move it down or follow from the hand-off."""
         triage = TriageSettings.of(self.project).triage
         up = 1 if triage.order == "desc" else -1
         return [

@@ -126,8 +126,8 @@ def _add_progress(status: HandoffReply, plan: Plan) -> None:
     if chosen := active or best:
         status.state, status.certificate = "on" if active else "certified", _describe(chosen)
         status.message = (
-            f"The judge {'settles' if active else 'can take over'} {percent(chosen.share)} of the traffic that no "
-            f"rule flags. With {chosen.terms['confidence'] * 100:g}% confidence, at most "
+            f"The judge {'settles' if active else 'can take over'} {percent(chosen.share)} of the traffic "
+            f"that no rule flags. With {chosen.terms['confidence'] * 100:g}% confidence, at most "
             f"{chosen.terms['max_error'] * 100:g}% of those labels are wrong."
         )
         status.better_share = best.share if best and best.share > chosen.share else None
@@ -137,8 +137,8 @@ def _add_progress(status: HandoffReply, plan: Plan) -> None:
     ahead = [each for each in plan.settings.checkpoints if each > (last.audit_labels if last else 0)]
     if last and last.labels_missing is None:
         status.message = (
-            f"Not at this error. On {last.audit_labels:,} audit labels the judge is wrong too often, even where it "
-            "is surest. Tolerate more error, improve the rubric, or add a judge."
+            f"Not at this error. On {last.audit_labels:,} audit labels the judge is wrong too often, "
+            "even where it is surest. Tolerate more error, improve the rubric, or add a judge."
         )
         return
     needed = last.audit_labels + (last.labels_missing or 0) if last else 0

@@ -26,7 +26,7 @@ BATCHES_BETWEEN_CHECKS = 25
 
 def items_changed(project: Project, change: Change, items: Sequence[int]) -> None:
     if HandoffSettings.of(project).handoff:
-        # A new signal matters only where it may flag a settled item. The hand-off's own would wake it for ever.
+        # A new signal matters only where it may flag a settled item.
         settled = Item.objects.filter(pk__in=items, settled=True) if change is Change.SIGNALS else None
         revisit(project, KIND, items if settled is None else settled)
 
@@ -80,7 +80,7 @@ def step(job: Job) -> Outcome:
         obstacle = _look(Plan.of(project))
     Handoff.objects.update(obstacle=obstacle, settled=Item.objects.filter(settled=True, labelled=0).count())
     cross_off(entries)
-    # Labels that keep coming are left to the next run, a few seconds on. Only a stop or a backlog cannot wait.
+    # Labels that keep coming can wait a few seconds for the next run. A stop or a backlog cannot.
     return carry_on() if len(entries) == BATCH or _has_stopped_since(job) else finish()
 
 

@@ -42,7 +42,7 @@ class HandoffForm(forms.Form):
     )
     confidence = forms.FloatField(label="Confidence (%)", min_value=50, max_value=99.9)
     checkpoints = forms.CharField(
-        help_text="The judge is tested at these numbers of audit labels. Fewer checkpoints make each test stronger."
+        help_text="Numbers of audit labels at which to test. With fewer, each test is stronger."
     )
     email = forms.BooleanField(label="Email the managers if it stops", required=False)
     webhook_url = forms.CharField(label="Webhook to call if it stops", required=False)
@@ -76,7 +76,7 @@ class HandoffForm(forms.Form):
             self.fields["email"].help_text = "This installation cannot send email yet."
 
     def clean_checkpoints(self) -> list[int]:
-        # A comma before exactly three digits, and no space, is taken for a thousands separator only after 1 to 9.
+        # No checkpoint is below 10, so 1,000 can only be one number.
         text = re.sub(r"\b([1-9]),([0-9]{3})\b", r"\1\2", self.cleaned_data["checkpoints"])
         parts = re.split(r"[,;\s]+", text.strip(",; "))
         if not all(re.fullmatch(r"[0-9]{1,7}", part) for part in parts):

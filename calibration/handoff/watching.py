@@ -38,7 +38,7 @@ def stop_on_drift(project: Project) -> None:
         return
     by_arrival = sorted(range(len(checks)), key=lambda check: checks[check][2])
     sound = checks_before_change(wrong[by_arrival], error=error)
-    # The drift began some time after the last sound check arrived, so what came with that one is in doubt too.
+    # The drift began some time after the last sound check arrived, so doubt starts with that one.
     trusted_until = checks[by_arrival[sound - 1]][2] if sound else None
     doubted = wrong[by_arrival][sound:]
     reason = (

@@ -10,7 +10,10 @@ _LOWEST_DRAW = """
     SELECT id FROM annotation_item i
     WHERE project_id = %(project)s AND audit_member AND NOT has_blind_label
       AND held = 0 AND %(member)s::bigint <> ALL(seen_by)
-      AND NOT EXISTS (SELECT FROM annotation_exposure WHERE item_id = i.id AND member_id = %(member)s OFFSET 0)
+      -- OFFSET 0 keeps this a probe per candidate, in the order of the index.
+      AND NOT EXISTS (
+          SELECT FROM annotation_exposure WHERE item_id = i.id AND member_id = %(member)s OFFSET 0
+      )
     ORDER BY audit_draw LIMIT 1
 """
 

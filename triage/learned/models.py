@@ -7,7 +7,7 @@ class LearnedRanking(ProjectOwned):
     project = models.OneToOneField(Project, models.CASCADE, primary_key=True)
     # A stats.ranking.Ranker.
     ranker = models.JSONField()
-    # Labelled items when it was fitted, and how many of them it learnt from. None of those until it has enough.
+    # Labelled items when it was fitted, and how many of them it learnt from: 0 until there are enough.
     labelled = models.IntegerField(default=0)
     trained_on = models.IntegerField(default=0)
     # A stats.figure.Figure.

@@ -25,7 +25,8 @@ def revisit(project: Project, kind: str, items: Iterable[int] | QuerySet[Item], 
     else:
         chosen, params = "SELECT unnest(%s::bigint[])", (list(items),)
     fetch(
-        f"INSERT INTO triage_revisit (project_id, kind, topic, item_id) SELECT %s, %s, %s, * FROM ({chosen}) chosen",
+        f"INSERT INTO triage_revisit (project_id, kind, topic, item_id) "
+        f"SELECT %s, %s, %s, * FROM ({chosen}) chosen",
         [project.pk, kind, topic, *params],
     )
 

@@ -11,7 +11,7 @@ EXIT_CODES = {"failed": 1, "inconclusive": 3}
 
 
 class Command(ProjectCommand):
-    help = "Check a production figure against a threshold. Exits with 1 if it is missed, and 3 if that is unknown."
+    help = "Check a production figure against a threshold. Exits with 1 if missed, 3 if undecided."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         super().add_arguments(parser)
