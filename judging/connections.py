@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 from urllib.parse import urlsplit
 
 from django.db import transaction
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, WithJsonSchema, field_validator, model_validator
 
 from judging.models import Connection
 from judging.providers import PROVIDERS
@@ -42,7 +42,9 @@ def _known_provider(value: Any) -> str:
     return name
 
 
-EndpointType = Annotated[str, BeforeValidator(_known_provider)]
+EndpointType = Annotated[
+    str, BeforeValidator(_known_provider), WithJsonSchema({"type": "string", "enum": list(PROVIDERS)})
+]
 
 
 class ModelOptions(Block):

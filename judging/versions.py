@@ -115,23 +115,27 @@ def runnable(version: PromptVersion, project: Project) -> PromptVersion:
     return vary(version, origin=version.origin, note="The scheme or the display changed.")
 
 
-def working_version(project: Project, scheme: str) -> PromptVersion:
-    """What a plain run uses: the current version, or the project file's if that one cannot be run."""
+def working_version(
+    project: Project, scheme: str, *, rubric: str | None = None, author: Member | None = None
+) -> PromptVersion:
+    """What a run uses: the current version, or the project file's if that one cannot be run."""
     settings = JudgeSettings.of(project)
     if settings.model is None:
         raise NoModel(project)
     current, few_shot = current_version(project, scheme), settings.judge_alignment.few_shot
-    if current and not current.imported:
-        version = runnable(current, project)
-    else:
-        rubric = settings.judge_alignment.rubric(scheme) or (current.rubric if current else "")
-        version = get_version(project, scheme, rubric=rubric, origin=Origin.CONFIG)
-    if few_shot.enabled and version.origin == Origin.CONFIG and not version.examples:
+    own = current if current and not current.imported else None
+    changes: dict[str, Any] = {}
+    if few_shot.enabled and (own is None or (own.origin == Origin.CONFIG and not own.examples)):
         asked = TaskSettings.of(project).scheme(scheme)
         for pick in extensions.example_pickers:
             if examples := pick(project, asked, few_shot.max_examples):
-                return vary(version, examples=examples, origin=Origin.FEW_SHOT)
-    return version
+                changes = {"examples": examples, "origin": Origin.FEW_SHOT}
+    if rubric is not None:
+        changes |= {"rubric": rubric, "origin": Origin.EDIT, "author": author}
+    if own:
+        return vary(own, **changes) if changes else runnable(own, project)
+    configured = settings.judge_alignment.rubric(scheme) or (current.rubric if current else "")
+    return get_version(project, scheme, **{"rubric": configured, "origin": Origin.CONFIG} | changes)
 
 
 def current_versions(project: Project) -> dict[str, PromptVersion]:

@@ -9,8 +9,8 @@ from django.db import transaction
 from django.db.models import Exists, F, Max, OuterRef, QuerySet
 
 from annotation.models import Gold, Item
-from jobs.models import UNFINISHED, Job
-from jobs.runner import Outcome, finish, start_job
+from jobs.models import UNFINISHED, Job, Status
+from jobs.runner import Outcome, finish, resume_job, start_job
 from judging import versions as prompt_versions
 from judging.engine.budget import check_budget
 from judging.engine.estimate import Estimate, combine, estimate_one
@@ -137,12 +137,13 @@ def start_run(
 def start_plan(
     project: Project, plan: Plan, *, promote: Sequence[PromptVersion], actor: Member | None
 ) -> Job:
-    """The same run, if it is unfinished, is returned instead."""
+    """The same run, if it is unfinished, is resumed and returned instead."""
     check_plan(project, plan)
     current = dict(CurrentVersion.objects.values_list("scheme", "version"))
-    for version, _ in plan.parts:
+    for version, selection in plan.parts:
         # With no version current there is nothing to protect, and the report can fill as the run goes.
-        if version.scheme not in current and (version in promote or version.origin == Origin.CONFIG):
+        configured = version.origin in (Origin.CONFIG, Origin.FEW_SHOT) and selection.item_ids is None
+        if version.scheme not in current and (version in promote or configured):
             prompt_versions.make_current(version, actor)
             current[version.scheme] = version.pk
     parts = [
@@ -157,6 +158,8 @@ def start_plan(
     ]
     estimate, key = plan.estimate, fingerprint([parts, plan.k])
     if twin := unfinished_runs(project).filter(key=key).first():
+        if twin.status == Status.PAUSED:
+            resume_job(twin)
         return twin
     params = {
         "parts": parts,

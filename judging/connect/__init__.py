@@ -1,0 +1,1 @@
+"""Connecting a model: the form, its Test, and their REST twins."""
