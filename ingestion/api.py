@@ -1,4 +1,4 @@
-"""Items and labels in bulk."""
+"""Items, labels and verdicts in bulk."""
 
 from itertools import islice
 from typing import Any
@@ -16,6 +16,8 @@ from ingestion.limits import MAX_ROWS_PER_REQUEST
 from ingestion.readers.json_rows import json_rows
 from ingestion.report import Report
 from ingestion.rows import Row
+from ingestion.verdicts import take_verdicts
+from judging.imports import VerdictRow
 from tenancy.activity import log_activity
 from tenancy.errors import Refused, TooLarge
 from tenancy.roles import Permission
@@ -63,4 +65,21 @@ class Labels(LabelList):
             log_activity(
                 project, self.access.member, "labels.imported", f"Imported {report.created:,} labels"
             )
+        return Response(report)
+
+
+class VerdictBatch(RootModel[list[VerdictRow]]):
+    pass
+
+
+class Verdicts(ProjectAPIView):
+    permissions = {"POST": Permission.MANAGE}
+
+    @extend_schema(operation_id="verdicts_import", request=VerdictBatch, responses=Report)
+    def post(self, request: Request) -> Response:
+        """Import verdicts that were made elsewhere. Takes a JSON array or JSON Lines. Safe to repeat."""
+        project, report = self.access.project, Report()
+        take_verdicts(project, rows_sent(request), report)
+        if changed := report.created + report.updated:
+            log_activity(project, self.access.member, "verdicts.imported", f"Imported {changed:,} verdicts")
         return Response(report)

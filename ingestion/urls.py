@@ -32,6 +32,7 @@ api = [
     *langfuse.api,
     path("items/", batches.Items.as_view(), name="api-items"),
     path("labels/", batches.Labels.as_view(), name="api-labels"),
+    path("verdicts/", batches.Verdicts.as_view(), name="api-verdicts"),
     path("imports/", uploads.ImportList.as_view(), name="api-imports"),
     path("imports/<int:upload>/", uploads.ImportDetail.as_view(), name="api-import"),
     path("imports/<int:upload>/preview/", uploads.ImportPreview.as_view(), name="api-import-preview"),

@@ -93,10 +93,7 @@ def _import_batch(
     task, valid = TaskSettings.of(project), []
     for number, sent in batch:
         try:
-            if isinstance(sent, Refused):
-                report.reject(number, str(sent))
-            else:
-                valid.append((number, VerdictRow.model_validate(sent)))
+            valid.append((number, VerdictRow.model_validate(sent)))
         except ValidationError as error:
             report.reject(number, " ".join(describe_mistakes(error)))
     named = Item.objects.filter(external_id__in={row.item.strip() for _, row in valid})
