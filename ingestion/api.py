@@ -19,6 +19,7 @@ from ingestion.rows import Row
 from ingestion.verdicts import take_verdicts
 from judging.imports import VerdictRow
 from tenancy.activity import log_activity
+from tenancy.api import ProjectAPIView
 from tenancy.errors import Refused, TooLarge
 from tenancy.roles import Permission
 

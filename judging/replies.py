@@ -51,6 +51,8 @@ def _unfenced(text: str) -> str:
     closing = text.rfind("```")
     if text.startswith(("{", "[")) or not opening or closing < opening.end():
         return text
+    if _THINKING_END.search(text, closing):  # the block is a draft inside the thinking
+        return text
     return text[opening.end() : closing].strip()
 
 
