@@ -9,6 +9,7 @@ from django.utils import timezone
 from django_scopes import scope
 
 from annotation.models import Item
+from ingestion.demo.closed_loop import add_closed_loop
 from ingestion.demo.judges import add_verdicts
 from ingestion.demo.people import add_labels
 from ingestion.demo.traffic import Demo, simulate_traffic
@@ -34,6 +35,7 @@ STEPS: list[Callable[[Demo], None]] = [
     add_items,
     add_labels,
     add_verdicts,
+    add_closed_loop,
 ]
 
 
