@@ -143,6 +143,6 @@ def lift(scores: Floats, hits: Ints, *, weights: Floats) -> Figure:
     top = above + tied * (TOP_SHARE * weights.sum() - weights @ above) / (weights @ tied)
     sums = resample(np.column_stack([top * hits, top, hits, np.ones(len(hits))]), weights=weights)
     return sums.figure(
-        lambda total: ratio(total[:, 0] * total[:, 3], total[:, 1] * total[:, 2]),
+        lambda total: np.minimum(ratio(total[:, 0] * total[:, 3], total[:, 1] * total[:, 2]), 1 / TOP_SHARE),
         if_undefined="The audit has not met such an item yet.",
     )

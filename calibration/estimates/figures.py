@@ -233,6 +233,7 @@ def work_out(scheme: Scheme, version: PromptVersion | None, query: EstimatesQuer
     return SchemeEstimates(
         **dict(overall),
         n_not_covered=sum(tally.size for tally in estimator.counted) - overall.n_items,
+        n_audit_left=len(estimator.audit.items) - overall.n_audit - len(estimator.sample.non_response),
         non_response=estimator.non_response(),
         judge=estimator.judge(),
         reviewed_rates=_reviewed_rates(scheme, estimator.items),

@@ -63,6 +63,7 @@ class EstimatedJudge(BaseModel):
 
 class SchemeEstimates(SliceFigures):
     n_not_covered: int = Field(description="Traces that the audit has not reached, which the figures omit.")
+    n_audit_left: int = Field(description="Audit items that more reviewing would add to the sample.")
     non_response: NonResponse
     judge: EstimatedJudge | None
     reviewed_rates: dict[str, float | None] = Field(

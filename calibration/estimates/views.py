@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
-from annotation.models import Item
+from annotation.models import Exposure, Item
 from annotation.schemes import Scheme
 from annotation.settings import TaskSettings
 from calibration.estimates.api import read_query
@@ -34,12 +34,17 @@ SCHEMES_ON_THE_OVERVIEW = 2
 # On fewer pairs than this, an interval says too little to lead a report with.
 PAIRS_TO_LEAD = 10
 WORRYING_NON_RESPONSE = 0.1
+# A week with fewer is in the table only: on a line it would look like a trend.
+LABELS_TO_CHART = 5
+MANY_SEEN = 20
 
 
 @project_view(Permission.READ)
 def estimates_page(request: HttpRequest, access: Access) -> HttpResponse:
     project, schemes = access.project, estimated_schemes(access.project)
     context: dict[str, Any] = {"schemes": schemes, "fields": fields_to_offer(), "asked": request.GET}
+    seen = Exposure.objects.filter(member=access.member, item__audit_member=True, item__has_blind_label=False)
+    context["cannot_audit"] = access.reviews and seen[MANY_SEEN:].exists()
     status = 200
     if schemes:
         scheme = scheme_to_estimate(project, request.GET.get("scheme") or schemes[0].name)
@@ -99,6 +104,7 @@ def _report(access: Access, scheme: Scheme, query: EstimatesQuery, label: str) -
     if isinstance(found, Job):
         return report | {"job": found}
     weeks = [(_week_name(week), week) for week in found.by_week]
+    charted = [(title, week) for title, week in weeks if week.n_audit >= LABELS_TO_CHART]
     groups = [("(none)" if group.name is None else group.name, group) for group in found.by_field]
     return report | {
         "figures": found,
@@ -110,9 +116,9 @@ def _report(access: Access, scheme: Scheme, query: EstimatesQuery, label: str) -
             (each, found.rates[each], found.raw_rates[each], found.reviewed_rates[each]) for each in labels
         ],
         "label_bars": [_rate_point(each, found, each) for each in labels],
-        "weekly_rate": _weekly_rate(weeks, label),
+        "weekly_rate": _weekly_rate(charted, label),
         "weekly_judge": [
-            Series(name, [Point.of(title, getattr(week, name.lower())) for title, week in weeks])
+            Series(name, [Point.of(title, getattr(week, name.lower())) for title, week in charted])
             for name in ("Accuracy", "Kappa")
         ],
         "weeks": [_row(title, week, label, _week_filter(week)) for title, week in reversed(weeks)],

@@ -36,7 +36,7 @@ def look_if_due(plan: Plan) -> Certificate | None:
     last_label = Label.objects.aggregate(pk=Max("pk"))["pk"] or 0
     audit = read_audit(plan.traffic(), plan.scheme.name)
     rows = [row for row in equal_sample(audit.periods, audit.members)[0] if audit.gold[row] in plan.labels]
-    Handoff.objects.update(audit_labels=len(rows))
+    Handoff.objects.update(audit_labels=len(rows), audit_items=len(audit.items))
     if not (risk := risk_to_spend(checkpoints, len(rows), last_look, 1 - plan.settings.confidence)):
         return None
 

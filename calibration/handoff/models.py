@@ -12,8 +12,9 @@ class Handoff(ProjectOwned):
 
     project = models.OneToOneField(Project, models.CASCADE, primary_key=True)
     webhook_url = EncryptedTextField(blank=True)
-    # Toward the next checkpoint.
+    # Toward the next checkpoint: the labels that count, and all the members that could.
     audit_labels = models.IntegerField(default=0)
+    audit_items = models.IntegerField(default=0)
     # What keeps it from going on, in words.
     obstacle = models.TextField(blank=True)
     # Settled items that no person has labelled.

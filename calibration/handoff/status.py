@@ -78,6 +78,7 @@ class HandoffReply(BaseModel):
     settings: HandoffBody | None = None
     has_webhook: bool = False
     audit_labels: int = 0
+    audit_items: int = Field(0, description="Unflagged traces in the audit, labelled or not.")
     more_labels: int | None = Field(None, description="About how many more audit labels the next step needs.")
     certificate: CertificateReply | None = Field(
         None, description="The one in force, else the best, else the last."
@@ -108,6 +109,7 @@ def status_of(project: Project) -> HandoffReply:
         settings=HandoffBody(**settings.model_dump(include=set(HandoffBody.model_fields))),
         has_webhook=bool(state.webhook_url),
         audit_labels=state.audit_labels,
+        audit_items=state.audit_items,
         settled=state.settled,
         hours_saved=_hours_saved(project, state.settled),
         history=[_describe(each) for each in history],

@@ -30,6 +30,7 @@ class Migration(migrations.Migration):
                 ),
                 ("webhook_url", tenancy.fields.EncryptedTextField(blank=True)),
                 ("audit_labels", models.IntegerField(default=0)),
+                ("audit_items", models.IntegerField(default=0)),
                 ("obstacle", models.TextField(blank=True)),
                 ("settled", models.BigIntegerField(default=0)),
             ],
