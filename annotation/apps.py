@@ -6,9 +6,9 @@ class AnnotationConfig(AppConfig):
 
     def ready(self) -> None:
         from annotation import extensions, filters, leases, rescoring
+        from annotation.manage.registration import join_in
         from annotation.settings import TaskSettings
         from jobs.runner import every, register_job
-        from annotation.manage.registration import join_in
         from tenancy.sections import sections
         from tenancy.teams.membership import reviewing_ended
 

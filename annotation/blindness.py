@@ -40,5 +40,9 @@ def expose(access: Access, items: Iterable[int] | QuerySet[Item], kind: Exposure
 
 def expose_answers(access: Access, items: Iterable[Item]) -> None:
     """Record the sight of these items' labels or gold, where any could be someone else's."""
-    others = [item.pk for item in items if item.wanted == 0 or (item.labelled and item.seen_by != [access.member.pk])]
+    others = [
+        item.pk
+        for item in items
+        if item.wanted == 0 or (item.labelled and item.seen_by != [access.member.pk])
+    ]
     expose(access, others, Exposure.Kind.ANSWERS)

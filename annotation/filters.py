@@ -9,9 +9,9 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from annotation import extensions
 from annotation.extensions import ItemFilter
-from annotation.schemes import Scheme
 from annotation.models import WAITING, Assignment, Content, Gold, Item, Label
 from annotation.review.models import Flag
+from annotation.schemes import Scheme
 from annotation.settings import TaskSettings
 from tenancy.access import Access
 from tenancy.errors import Refused
@@ -165,7 +165,9 @@ FILTERS = [
     ItemFilter("state", "State", _in_state, lambda project: list(STATES.items())),
     ItemFilter("label", "Label", _with_gold, label_choices),
     ItemFilter("annotator", "Annotator", _by_annotator),
-    ItemFilter("signal", "Signal", _with_signal, None, lambda _, text: text.startswith(extensions.MODEL_SIGNALS)),
+    ItemFilter(
+        "signal", "Signal", _with_signal, None, lambda _, text: text.startswith(extensions.MODEL_SIGNALS)
+    ),
     ItemFilter(
         "since", "From", lambda access, items, text: items.filter(arrived_at__gte=_day("since", text))
     ),

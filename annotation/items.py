@@ -111,7 +111,9 @@ def _insert(
         data, signals = _combine(first.data, overlay({}, first.signals), repeats, merge)
         payloads[name] = data
         row = _fields(placer.place(name, data, signals))
-        row.update(name=name, facets=facets_of(data), signals=signals, u=draw(project.salt, name))
+        row.update(
+            name=name, facets=facets_of(data, placer.not_facets), signals=signals, u=draw(project.salt, name)
+        )
         rows.append(row)
     share = placer.settings.audit.share
     inserted = fetch(
@@ -169,7 +171,9 @@ def _merge_existing(
             stored.unchanged += len(sent[name])
             continue
         stored.updated += len(sent[name])
-        rows.append(placed_row(placer, item, name, data, signals) | {"facets": facets_of(data)})
+        rows.append(
+            placed_row(placer, item, name, data, signals) | {"facets": facets_of(data, placer.not_facets)}
+        )
     if rewritten:
         numbers = fetch(
             "SELECT nextval('annotation_content_id_seq') FROM generate_series(1, %s)", [len(rewritten)]

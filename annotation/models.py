@@ -80,7 +80,12 @@ class Item(ProjectOwned):
             models.Index(
                 fields=["project", "position", "id"], include=["rule"], condition=WAITING, name="item_waiting"
             ),
-            models.Index(fields=["project", "id"], include=["labelled"], condition=Q(labelled__gt=0), name="item_labelled"),
+            models.Index(
+                fields=["project", "id"],
+                include=["labelled"],
+                condition=Q(labelled__gt=0),
+                name="item_labelled",
+            ),
             models.Index(
                 fields=["project", "audit_draw"],
                 condition=Q(audit_member=True, has_blind_label=False),

@@ -1,7 +1,7 @@
 """What an item's payload and signals make of its row: title, priority, place in the queue, and cap."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 import msgspec
@@ -61,7 +61,7 @@ def overlay(data: Mapping[str, Any], signals: Mapping[str, Any]) -> Mapping[str,
     return merged
 
 
-def facets_of(data: Mapping[str, Any]) -> dict[str, Any]:
+def facets_of(data: Mapping[str, Any], skipped: Container[str]) -> dict[str, Any]:
     """The short values at the top of a payload, and in its metadata."""
     metadata = data.get("metadata")
     nested = (
@@ -73,7 +73,7 @@ def facets_of(data: Mapping[str, Any]) -> dict[str, Any]:
             short = (
                 len(value) <= MAX_FACET_LENGTH if type(value) is str else type(value) in (int, float, bool)
             )
-            if short and len(key) <= MAX_FACET_LENGTH:
+            if short and len(key) <= MAX_FACET_LENGTH and key not in skipped:
                 facets[key] = value
                 if len(facets) == MAX_FACETS:
                     return facets
@@ -86,6 +86,8 @@ class Placer:
     def __init__(self, project: Project) -> None:
         self.settings = settings = TaskSettings.of(project)
         self.ranking = next(filter(None, (ranking(project) for ranking in extensions.rankings)), _UNRANKED)
+        # The row has these already, as its id and title.
+        self.not_facets = (settings.item_properties.id_key, settings.item_properties.text_key)
         self.overlap = settings.num_annotators_per_item.overlap_sample
 
     def place(self, external_id: str, data: Mapping[str, Any], signals: Mapping[str, Any]) -> Placement:

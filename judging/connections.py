@@ -107,14 +107,12 @@ def resolve(settings: Settings, change: ConfigChange) -> Settings:
     shown = {
         name: text for name in ("model", "base_url") if REFERENCE.search(text := getattr(settings, name))
     }
-    if shown and not change.by_operator:
-        # These are displayed, so filling them in would reveal the secret.
-        raise UnsetVariable(f"Write {' and '.join(shown)} out: only api_key can name a secret.")
     values = {name: change.expand(text).strip() for name, text in shown.items()}
     if empty := [shown[name] for name, text in values.items() if not text]:
         raise UnsetVariable(f"{empty[0]} is empty.")
+    url = values.get("base_url") or settings.url
     try:
-        values["api_key"] = change.expand(settings.api_key).strip()
+        values["api_key"] = change.expand(settings.api_key, sent_to=url).strip()
     except UnsetVariable as unset:
         change.warnings.append(f"api_key: {unset}")
         values["api_key"] = ""

@@ -6,21 +6,19 @@ from django import forms
 from django.contrib import admin
 from django.contrib.auth.admin import UserAdmin
 from django.contrib.auth.models import Group
-from django.core.paginator import Paginator
 from django.db.models import Model, Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
-from django.utils.functional import cached_property
+from django.utils.html import format_html
 from unfold.admin import ModelAdmin
 from unfold.forms import AdminPasswordChangeForm, UserChangeForm, UserCreationForm
-from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldAdminTextInputWidget
+from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldAdminTextInputWidget, UnfoldBooleanWidget
 
 from tenancy.activity import log_activity
 from tenancy.members import member_for_user
 from tenancy.models import Activity, AllowedAddress, Member, Organisation, Secret, User
 from tenancy.reach import Reach
 from tenancy.roles import Permission
-from tenancy.secret_store import REFERENCE, set_secret
-
+from tenancy.secret_store import NAME, origin_of
 
 
 class RoleAdmin(ModelAdmin):
@@ -52,7 +50,9 @@ class RoleAdmin(ModelAdmin):
         offered = {getattr(each, "parameter_name", f"{each}__exact") for each in self.list_filter}
         return lookup in offered
 
-    def _get_obj_does_not_exist_redirect(self, request: HttpRequest, opts: Any, object_id: str) -> HttpResponse:
+    def _get_obj_does_not_exist_redirect(
+        self, request: HttpRequest, opts: Any, object_id: str
+    ) -> HttpResponse:
         raise Http404
 
     @staticmethod
@@ -111,26 +111,48 @@ class AllowedAddressAdmin(RoleAdmin):
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         obj.host = obj.host.strip("[]").lower()
         super().save_model(request, obj, form, change)
-        log_activity(obj.organisation, self.actor(request, obj.organisation), "address.allowed", f"Allowed {obj}")
+        log_activity(
+            obj.organisation, self.actor(request, obj.organisation), "address.allowed", f"Allowed {obj}"
+        )
 
 
 class SecretForm(forms.ModelForm):  # type: ignore[type-arg]
-    value = forms.CharField(
-        widget=UnfoldAdminPasswordWidget(), strip=True, help_text="It is stored encrypted, and never shown again."
-    )
+    """The value is typed again with every change, so nobody can point a stored one somewhere else."""
+
     name = forms.RegexField(
-        r"\A[A-Za-z_][A-Za-z0-9_]*\Z",
+        rf"\A{NAME}\Z",
         max_length=200,
         widget=UnfoldAdminTextInputWidget(),
         help_text="Letters, digits and underscores. A project file refers to it as ${NAME}.",
     )
+    value = forms.CharField(widget=UnfoldAdminPasswordWidget(), help_text="It is stored encrypted.")
+    address = forms.CharField(
+        label="Sent only to",
+        required=False,
+        max_length=300,
+        widget=UnfoldAdminTextInputWidget(),
+        help_text="Such as https://api.openai.com. It is never shown, nor sent anywhere else.",
+    )
+    shown = forms.BooleanField(
+        label="Or: it is a URL, a model's name or a public key, and managers may see it",
+        required=False,
+        widget=UnfoldBooleanWidget(),
+    )
+
+    def clean(self) -> dict[str, Any]:
+        cleaned = super().clean() or {}
+        typed = cleaned.get("address", "")
+        cleaned["address"] = origin_of(typed if "://" in typed else f"https://{typed}")
+        if not cleaned["address"] and (typed or not cleaned.get("shown")):
+            self.add_error("address", "Give the address of the service that this secret is for.")
+        return cleaned
 
 
 @admin.register(Secret)
 class SecretAdmin(RoleAdmin):
     form = SecretForm
-    fields = ("organisation", "name", "value")
-    list_display = ("name", "organisation", "updated_at")
+    fields = ("organisation", "name", "value", "address", "shown")
+    list_display = ("name", "address", "organisation", "updated_at")
     list_select_related = ("organisation",)
     ordering = ("name",)
 
@@ -141,15 +163,19 @@ class SecretAdmin(RoleAdmin):
         return Secret.objects.filter(organisation__in=Reach.of(request).organisations_run()).defer("value")
 
     def get_readonly_fields(self, request: HttpRequest, obj: Model | None = None) -> tuple[str, ...]:
-        return ("organisation",) if obj else ()
+        return ("organisation", "name") if obj else ()
 
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         organisations = Reach.of(request).organisations_run()
-        return super().formfield_for_foreignkey(db_field, request, queryset=organisations, initial=organisations.first())
+        return super().formfield_for_foreignkey(
+            db_field, request, queryset=organisations, initial=organisations.first()
+        )
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)
-        log_activity(obj.organisation, self.actor(request, obj.organisation), "secret.set", f"Set the secret {obj}")
+        log_activity(
+            obj.organisation, self.actor(request, obj.organisation), "secret.set", f"Set the secret {obj}"
+        )
 
     def delete_model(self, request: HttpRequest, obj: Any) -> None:
         actor = self.actor(request, obj.organisation)
@@ -171,7 +197,7 @@ class SubjectFilter(admin.SimpleListFilter):
 
 @admin.register(Activity)
 class ActivityAdmin(RoleAdmin):
-    list_display = ("created_at", "who", "summary", "where")
+    list_display = ("when", "who", "summary", "where")
     list_display_links = None
     list_filter = (SubjectFilter,)
     list_select_related = ("project", "organisation")
@@ -179,9 +205,13 @@ class ActivityAdmin(RoleAdmin):
     sortable_by = ()
     ordering = ("-id",)
 
+    @admin.display(description="When (UTC)")
+    def when(self, line: Activity) -> str:
+        return format_html('<span class="as-num">{}</span>', f"{line.created_at:%Y-%m-%d %H:%M}")
+
     @admin.display(description="Who")
     def who(self, line: Activity) -> str:
-        return line.actor or "Assay or its operator"
+        return line.actor or "System"
 
     @admin.display(description="Where")
     def where(self, line: Activity) -> str:

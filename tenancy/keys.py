@@ -58,12 +58,16 @@ def create_key(
     return key, token
 
 
-def issue_key(access: "Access", role: str, name: str, expires_at: datetime | None = None) -> tuple[ApiKey, str]:
+def issue_key(
+    access: "Access", role: str, name: str, expires_at: datetime | None = None
+) -> tuple[ApiKey, str]:
     """A key that a manager asks for. It ends with their access, unless it only sends traces."""
     if expires_at and not timezone.now() < expires_at < timezone.now() + LONGEST_LIFE:
         raise Refused("expires_at should be in the future, and within 100 years.")
     member = None if role == Role.INGEST else access.member
-    return create_key(access.project, role, member=member, name=name, expires_at=expires_at, actor=access.member)
+    return create_key(
+        access.project, role, member=member, name=name, expires_at=expires_at, actor=access.member
+    )
 
 
 def revoke_key(key: ApiKey, *, actor: Member | None) -> None:

@@ -167,6 +167,8 @@ class Secret(OrganisationOwned):
 
     name = models.CharField(max_length=200)
     value = EncryptedTextField()
+    # The one origin to which the value may be sent. Empty for a value that may be shown, such as a URL.
+    address = models.CharField("sent only to", max_length=300, blank=True)
     updated_at = models.DateTimeField(auto_now=True)
 
     class Meta:
@@ -202,7 +204,7 @@ class Activity(OrganisationOwned):
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
-        verbose_name_plural = "activity"
+        verbose_name_plural = "activities"
         indexes = [models.Index(fields=["organisation", "-id"], name="activity_newest")]
 
     def __str__(self) -> str:

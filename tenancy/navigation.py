@@ -59,4 +59,5 @@ def sidebar(access: Access, path: str) -> list[dict[str, Any]]:
             ],
         }
         for group in Group
+        if any(entry.group is group for entry in links)
     ]

@@ -48,7 +48,11 @@ class Reach:
 
     def organisations_run(self) -> QuerySet[Organisation]:
         everything = Organisation.objects.order_by("name")
-        return everything if self.user.is_superuser else everything.filter(pk__in=self.organisations_where(Permission.MANAGE))
+        return (
+            everything
+            if self.user.is_superuser
+            else everything.filter(pk__in=self.organisations_where(Permission.MANAGE))
+        )
 
     @property
     def may_enter(self) -> bool:
@@ -89,5 +93,7 @@ class Reach:
         if self.may_create_projects:
             links.append({"title": "New project", "link": reverse("new-project"), "icon": "add"})
         if self.user.is_superuser:
-            links += [{"title": title, "link": reverse(route), "icon": icon} for title, route, icon in _OPERATOR]
+            links += [
+                {"title": title, "link": reverse(route), "icon": icon} for title, route, icon in _OPERATOR
+            ]
         return links

@@ -33,9 +33,9 @@ class ConfigChange:
     def by_operator(self) -> bool:
         return self.environ is not None
 
-    def expand(self, text: str) -> str:
-        """`text` with each `${NAME}` replaced. Raises UnsetVariable."""
-        return expand(text, self.project.organisation, self.environ or {})
+    def expand(self, text: str, *, sent_to: str | None = "") -> str:
+        """`text` with each `${NAME}` replaced, as `secret_store.expand` does. Raises UnsetVariable."""
+        return expand(text, self.project.organisation, self.environ or {}, sent_to)
 
 
 class Section(Block):
@@ -118,9 +118,7 @@ def _validate(config: Mapping[str, Any], change: ConfigChange) -> list[Section]:
     known = [key for section in sections for key in section.model_fields]
     harmless = {key for section in sections for key in section.harmless_keys}
     change.warnings += [
-        ignored(key, key, known)
-        for key in config
-        if key not in known and key not in harmless
+        ignored(key, key, known) for key in config if key not in known and key not in harmless
     ]
     change.warnings += [warning for section in validated for warning in unsupported_keys(section)]
     return validated

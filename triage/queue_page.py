@@ -11,8 +11,7 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
 from annotation.blindness import expose
-from annotation.extensions import ItemFilter
-from annotation.filters import active_filters, filter_items, reveals_verdict
+from annotation.filters import filter_items, reveals_verdict
 from annotation.manage.api import FILTERING
 from annotation.manage.browser import filter_form
 from annotation.manage.counts import waiting_by_rule
@@ -23,11 +22,10 @@ from annotation.settings import Strategy, TaskSettings
 from tenancy.access import Access
 from tenancy.api import MAX_PAGE_SIZE, ProjectAPIView, whole_number
 from tenancy.errors import Refused
-from tenancy.roles import Permission
 from tenancy.responses import json_response, wants_html
+from tenancy.roles import Permission
 from tenancy.views import manager_page, project_view
 from triage.settings import TriageSettings
-from ui.charts import Point
 
 ROWS_PER_REPLY = 500
 

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 from tenancy.blocks import parse
 from tenancy.errors import Refused
-from tenancy.text import load_json
 from tenancy.sql import as_json
+from tenancy.text import load_json
 from tenancy.yaml_text import read_yaml, write_yaml
 from triage.settings import Rule
 

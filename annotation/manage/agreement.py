@@ -56,7 +56,8 @@ _INDEPENDENT = f"""
     SELECT DISTINCT ON (item_id, annotator_id) item_id, annotator_id, answers::text, saw_verdict
     FROM annotation_label
     WHERE item_id = ANY(ARRAY(
-        SELECT id FROM annotation_item WHERE project_id = %s AND labelled > 1 ORDER BY id DESC LIMIT {MOST_ITEMS}
+        SELECT id FROM annotation_item WHERE project_id = %s AND labelled > 1
+        ORDER BY id DESC LIMIT {MOST_ITEMS}
     )) AND lane <> '{Lane.ADJUDICATION}' AND NOT saw_answers
     ORDER BY item_id, annotator_id, id DESC
 """

@@ -58,7 +58,9 @@ def deletion_step(job: Job) -> Outcome:
 @transaction.atomic
 def _delete_some(project: Project) -> int | None:
     """How many items went, or None when they were the last and the project went with them."""
-    deleted = delete_items(project, Item.objects.order_by("pk").values_list("pk", flat=True)[:DELETED_AT_ONCE])
+    deleted = delete_items(
+        project, Item.objects.order_by("pk").values_list("pk", flat=True)[:DELETED_AT_ONCE]
+    )
     if Item.objects.exists():
         return deleted
     Project.objects.filter(pk=project.pk).delete()

@@ -1,11 +1,9 @@
 """A project's front page, and its panels about items and labels."""
 
 from dataclasses import dataclass
-from datetime import timedelta
 
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
-from django.utils import timezone
 from django.utils.safestring import SafeString
 
 from annotation import extensions

@@ -28,11 +28,13 @@ class PersonProgress:
 
 
 _PROGRESS = f"""
-    SELECT m.name, coalesce(labels, 0), coalesce(imported, 0), coalesce(recent, 0), median, last, coalesce(skipped, 0)
+    SELECT m.name, coalesce(labels, 0), coalesce(imported, 0), coalesce(recent, 0), median, last,
+        coalesce(skipped, 0)
     FROM (
         SELECT annotator_id AS member, count(*) AS labels,
             count(*) FILTER (WHERE lane = '{Lane.IMPORT}') AS imported,
-            count(*) FILTER (WHERE lane <> '{Lane.IMPORT}' AND created_at > now() - interval '7 days') AS recent,
+            count(*) FILTER (WHERE lane <> '{Lane.IMPORT}' AND created_at > now() - interval '7 days')
+                AS recent,
             percentile_cont(0.5) WITHIN GROUP (ORDER BY seconds) AS median, max(created_at) AS last
         FROM annotation_label WHERE project_id = %(project)s AND is_current AND lane <> '{Lane.ADJUDICATION}'
         GROUP BY 1

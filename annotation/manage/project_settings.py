@@ -40,11 +40,18 @@ class SettingsForm(forms.Form):
     per_item = forms.IntegerField(
         label="Annotators per item", min_value=0, max_value=MAX_ANNOTATORS, help_text="0 for no limit."
     )
-    quota = forms.IntegerField(label="Items per person", required=False, min_value=0, help_text="Empty for no limit.")
-    overlap = forms.FloatField(
-        label="Overlap (% of items)", min_value=0, max_value=100, help_text="Labelled by more people, to measure agreement."
+    quota = forms.IntegerField(
+        label="Items per person", required=False, min_value=0, help_text="Empty for no limit."
     )
-    overlap_count = forms.IntegerField(label="Annotators in the overlap", min_value=1, max_value=MAX_ANNOTATORS)
+    overlap = forms.FloatField(
+        label="Overlap (% of items)",
+        min_value=0,
+        max_value=100,
+        help_text="Labelled by more people, to measure agreement.",
+    )
+    overlap_count = forms.IntegerField(
+        label="Annotators in the overlap", min_value=1, max_value=MAX_ANNOTATORS
+    )
     audit = forms.FloatField(
         label="Audit (% of new items)",
         min_value=0,
@@ -77,12 +84,19 @@ class SettingsForm(forms.Form):
     def keys(self, project: Project) -> dict[str, Any]:
         values = self.cleaned_data
         overlap = TaskSettings.of(project).num_annotators_per_item.overlap_sample
-        sample = {"fraction": values["overlap"] / 100, "count": values["overlap_count"], "seed": overlap and overlap.seed}
+        sample = {
+            "fraction": values["overlap"] / 100,
+            "count": values["overlap_count"],
+            "seed": overlap and overlap.seed,
+        }
         return {
             "annotation_task_name": values["name"],
             "annotation_guidelines": values["guidelines"].replace("\r\n", "\n") or None,
             "assignment_strategy": values["strategy"],
-            "num_annotators_per_item": {"default": values["per_item"], "overlap_sample": sample if values["overlap"] else None},
+            "num_annotators_per_item": {
+                "default": values["per_item"],
+                "overlap_sample": sample if values["overlap"] else None,
+            },
             "max_annotations_per_user": values["quota"],
             "audit": {"share": values["audit"] / 100},
             "retention_days": values["retention_days"],
@@ -107,7 +121,9 @@ def edit_settings(request: HttpRequest, access: Access) -> HttpResponse:
     except Refused as refusal:
         messages.error(request, str(refusal))
     context = {"form": form, "job": deletion_job()}
-    return manager_page(request, "manage/settings.html", context, title="Project settings", status=400 if action else 200)
+    return manager_page(
+        request, "manage/settings.html", context, title="Project settings", status=400 if action else 200
+    )
 
 
 class LifecycleBody(Body):

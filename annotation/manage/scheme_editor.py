@@ -45,10 +45,21 @@ class SchemeRow:
 
     @classmethod
     def of(cls, scheme: Scheme) -> Self:
-        labels = [TOOLTIP_MARK.join(filter(None, (each.name, each.tooltip))) for each in getattr(scheme, "labels", ())]
+        labels = [
+            TOOLTIP_MARK.join(filter(None, (each.name, each.tooltip)))
+            for each in getattr(scheme, "labels", ())
+        ]
         scale = {key: str(getattr(scheme, key)) for key in SCALE_KEYS if getattr(scheme, key, None)}
         required = "yes" if scheme.required else ""
-        return cls(scheme.name, scheme.annotation_type, scheme.name, scheme.description, "\n".join(labels), required, **scale)
+        return cls(
+            scheme.name,
+            scheme.annotation_type,
+            scheme.name,
+            scheme.description,
+            "\n".join(labels),
+            required,
+            **scale,
+        )
 
     def as_keys(self, stored: dict[str, Scheme]) -> dict[str, Any]:
         before = stored[self.was].model_dump(mode="json", exclude_unset=True) if self.was in stored else {}
@@ -57,7 +68,9 @@ class SchemeRow:
         for line in filter(str.strip, self.labels.splitlines()):
             name, _, tooltip = (part.strip() for part in line.partition(TOOLTIP_MARK))
             labels.append(known.get(name, {}) | {"name": name, "tooltip": tooltip or None})
-        keys = before | {key: getattr(self, key) or None for key in ("annotation_type", "name", "description", *SCALE_KEYS)}
+        keys = before | {
+            key: getattr(self, key) or None for key in ("annotation_type", "name", "description", *SCALE_KEYS)
+        }
         keys |= {"labels": labels or None, "required": bool(self.required) or None, "label_requirement": None}
         kind = TYPES.get(self.annotation_type, Scheme)
         if labels and "size" in kind.model_fields:
@@ -77,7 +90,11 @@ def edit_schemes(request: HttpRequest, access: Access) -> HttpResponse:
     stored = {scheme.name: scheme for scheme in TaskSettings.of(access.project).annotation_schemes}
     saved_rows = [SchemeRow.of(scheme) for scheme in stored.values()] or [SchemeRow()]
     rows = _posted_rows(request.POST) if request.method == "POST" else saved_rows
-    keys = {"annotation_schemes": [row.as_keys(stored) for row in rows if row.name or row.description or row.labels]}
+    keys = {
+        "annotation_schemes": [
+            row.as_keys(stored) for row in rows if row.name or row.description or row.labels
+        ]
+    }
     context: dict[str, Any] = {"rows": rows, "types": TYPE_NAMES.items()}
     try:
         schemes = parse(TaskSettings, keys, what="The form").annotation_schemes

@@ -68,7 +68,7 @@ class HandoffSettings(Section):
         state, _ = Handoff.objects.get_or_create(project=change.project)
         if self.handoff.webhook_url is None:
             return self
-        if url := change.expand(self.handoff.webhook_url).strip():
+        if url := change.expand(self.handoff.webhook_url, sent_to=None).strip():
             address_of(url)
             if change.by_operator or (change.actor and change.actor.user and change.actor.user.is_superuser):
                 allow_address(change.project.organisation, url)

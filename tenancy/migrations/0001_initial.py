@@ -349,7 +349,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "verbose_name_plural": "activity",
+                "verbose_name_plural": "activities",
             },
         ),
         migrations.CreateModel(
@@ -399,6 +399,7 @@ class Migration(migrations.Migration):
                 ),
                 ("name", models.CharField(max_length=200)),
                 ("value", tenancy.fields.EncryptedTextField()),
+                ("address", models.CharField(blank=True, max_length=300, verbose_name="sent only to")),
                 ("updated_at", models.DateTimeField(auto_now=True)),
                 (
                     "organisation",

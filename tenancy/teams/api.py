@@ -29,7 +29,9 @@ class TeamMember(BaseModel):
 def _members(members: list[Member]) -> list[TeamMember]:
     own = dict(ProjectRole.objects.filter(member__in=members).values_list("member_id", "role"))
     return [
-        TeamMember(id=each.pk, name=each.name, organisation_role=each.role or None, project_role=own.get(each.pk))
+        TeamMember(
+            id=each.pk, name=each.name, organisation_role=each.role or None, project_role=own.get(each.pk)
+        )
         for each in members
     ]
 
@@ -44,7 +46,9 @@ class Members(ProjectAPIView):
 
 
 class RoleBody(Body):
-    project_role: PersonRole | None = Field(description="Null leaves them their role in the organisation, if any.")
+    project_role: PersonRole | None = Field(
+        description="Null leaves them their role in the organisation, if any."
+    )
 
 
 class MemberRole(ProjectAPIView):
@@ -91,8 +95,12 @@ class Invitations(ProjectAPIView):
     def post(self, request: Request) -> Response:
         """Invite someone to this project. The link is shown only here."""
         body = self.body(InvitationBody)
-        sent = invitations.invite(request._request, self.access, body.role, everywhere=False, email=body.email)
-        return Response(_invitation(sent.invitation) | {"link": sent.link, "emailed": sent.emailed}, status=201)
+        sent = invitations.invite(
+            request._request, self.access, body.role, everywhere=False, email=body.email
+        )
+        return Response(
+            _invitation(sent.invitation) | {"link": sent.link, "emailed": sent.emailed}, status=201
+        )
 
 
 class InvitationDetail(ProjectAPIView):

@@ -31,6 +31,7 @@ logger = logging.getLogger(__name__)
 LIFETIME = timedelta(days=7)
 MAX_PER_DAY = 500
 IN_SESSION = "invitation"
+ACCEPTED = "accepted invitation"
 SPENT = "This invitation has been used, has expired or was withdrawn. Ask for a new one."
 
 
@@ -49,7 +50,13 @@ def imported_annotators() -> QuerySet[Member]:
 
 
 def invite(
-    request: HttpRequest, access: Access, role: str, *, everywhere: bool, email: str = "", member: Member | None = None
+    request: HttpRequest,
+    access: Access,
+    role: str,
+    *,
+    everywhere: bool,
+    email: str = "",
+    member: Member | None = None,
 ) -> Sent:
     check_role(access, role, everywhere=everywhere)
     organisation = access.project.organisation
@@ -58,7 +65,9 @@ def invite(
             validate_email(email)
     except ValidationError:
         raise Refused(f"{email[:100]!r} is not an email address.") from None
-    today = Activity.objects.filter(action="member.invited", created_at__gt=timezone.now() - timedelta(days=1))
+    today = Activity.objects.filter(
+        action="member.invited", created_at__gt=timezone.now() - timedelta(days=1)
+    )
     if today.count() >= MAX_PER_DAY:
         raise TooManyRequests(f"An organisation can make {MAX_PER_DAY} invitations a day.")
     token = secrets.token_urlsafe(32)
@@ -99,7 +108,9 @@ def pending(access: Access) -> QuerySet[Invitation]:
 
 def withdraw(access: Access, invitation: Invitation) -> None:
     where = invitation.project or access.project.organisation
-    log_activity(where, access.member, "member.uninvited", f"Withdrew the invitation of {invitation.email or 'a link'}")
+    log_activity(
+        where, access.member, "member.uninvited", f"Withdrew the invitation of {invitation.email or 'a link'}"
+    )
     invitation.delete()
 
 
@@ -135,7 +146,7 @@ def accept(request: HttpRequest, invitation: Invitation, user: User) -> None:
         member.is_active = True
         member.save(update_fields=["role", "is_active"])
     log_activity(project or organisation, member, "member.joined", f"{member.name} joined as {role}")
-    request.session.pop(IN_SESSION, None)
+    request.session[ACCEPTED] = request.session.pop(IN_SESSION, None)
     if project:
         request.session[CURRENT_PROJECT] = [organisation.slug, project.slug]
 

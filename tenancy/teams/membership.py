@@ -29,7 +29,9 @@ def organisation_roles(access: Access) -> tuple[Role, ...]:
 def check_role(access: Access, role: str, *, everywhere: bool) -> None:
     allowed = organisation_roles(access) if everywhere else PROJECT_ROLES
     if role not in (Role.OWNER, *PROJECT_ROLES) or (role == Role.OWNER and not everywhere):
-        raise Refused(f"A role in one project is {', '.join(PROJECT_ROLES)}; an organisation also has owners.")
+        raise Refused(
+            f"A role in one project is {', '.join(PROJECT_ROLES)}; an organisation also has owners."
+        )
     if role not in allowed:
         raise Forbidden(f"You may not give or take the {role} role over the whole organisation.")
 
@@ -56,7 +58,9 @@ def set_organisation_role(access: Access, member: Member, role: str) -> None:
     if role == Role.OWNER:
         with scopes_disabled():
             member.project_roles.all().delete()
-    summary = f"Made {member.name} {role} in every project" if role else f"Limited {member.name} to chosen projects"
+    summary = (
+        f"Made {member.name} {role} in every project" if role else f"Limited {member.name} to chosen projects"
+    )
     log_activity(access.project.organisation, access.member, "member.changed", summary)
     _enforce(member, access.member)
 

@@ -9,6 +9,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
+from django.utils.html import format_html
 from django.views.decorators.cache import never_cache
 
 from tenancy.access import Access
@@ -28,9 +29,14 @@ ROLE_HELP = {
 }
 
 
+def _explained(roles: tuple[Role, ...]) -> list[tuple[str, str]]:
+    option = '<span>{}<br><span class="as-help">{}</span></span>'
+    return [(role, format_html(option, role.label, ROLE_HELP[role])) for role in roles]
+
+
 class InviteForm(forms.Form):
     email = forms.EmailField(required=False, label="Email (optional)")
-    role = forms.ChoiceField(initial=Role.ANNOTATOR)
+    role = forms.ChoiceField(initial=Role.ANNOTATOR, widget=forms.RadioSelect)
     everywhere = forms.BooleanField(required=False, label="In every project of the organisation")
     member = forms.ModelChoiceField(
         None, required=False, label="Carries on the labels of", empty_label="Nobody: a new person"
@@ -39,9 +45,7 @@ class InviteForm(forms.Form):
     def __init__(self, access: Access, data: Any = None) -> None:
         super().__init__(data)
         roles = membership.organisation_roles(access)
-        self.fields["role"].choices = [  # type: ignore[attr-defined]
-            (role, f"{role.label}: {ROLE_HELP[role].lower()}") for role in roles or membership.PROJECT_ROLES
-        ]
+        self.fields["role"].choices = _explained(roles or membership.PROJECT_ROLES)  # type: ignore[attr-defined]
         if not roles:
             del self.fields["everywhere"]
         # Taking over a name reaches its labels in every project, so it is for the organisation's managers.
@@ -59,7 +63,10 @@ def people(request: HttpRequest, access: Access) -> HttpResponse:
         if inviting and form.is_valid():
             asked = form.cleaned_data
             everywhere = asked.pop("everywhere", False) or asked["role"] == Role.OWNER
-            sent, form = invitations.invite(request, access, everywhere=everywhere, **asked), InviteForm(access)
+            sent, form = (
+                invitations.invite(request, access, everywhere=everywhere, **asked),
+                InviteForm(access),
+            )
         elif request.method == "POST" and not inviting:
             _change(request, access)
             return redirect("home" if request.POST.get("member") == str(access.member.pk) else request.path)
@@ -79,7 +86,9 @@ def people(request: HttpRequest, access: Access) -> HttpResponse:
 
 def _change(request: HttpRequest, access: Access) -> None:
     if "withdraw" in request.POST:
-        invitations.withdraw(access, get_object_or_404(invitations.pending(access), pk=posted_id(request, "withdraw")))
+        invitations.withdraw(
+            access, get_object_or_404(invitations.pending(access), pk=posted_id(request, "withdraw"))
+        )
         return
     member = get_object_or_404(membership.people(access), pk=posted_id(request, "member"))
     if "remove" in request.POST:
@@ -95,9 +104,7 @@ def _change(request: HttpRequest, access: Access) -> None:
 
 class KeyForm(forms.Form):
     name = forms.CharField(max_length=200, label="What it is for")
-    role = forms.ChoiceField(
-        choices=[(role, f"{role.label}: {ROLE_HELP[role].lower()}") for role in reversed(KEY_ROLES)]
-    )
+    role = forms.ChoiceField(choices=_explained(KEY_ROLES), initial=Role.INGEST, widget=forms.RadioSelect)
     days = forms.TypedChoiceField(
         label="Expires", coerce=int, choices=[(0, "Never"), *((n, f"In {n} days") for n in (7, 30, 90, 365))]
     )
@@ -114,13 +121,18 @@ def keys(request: HttpRequest, access: Access) -> HttpResponse:
         expiry = timezone.now() + timedelta(days=days) if days else None
         token, form = issue_key(access, expires_at=expiry, **form.cleaned_data)[1], KeyForm()
     listed = ApiKey.objects.select_related("member").order_by("-revoked_at", "-pk")
-    return manager_page(request, "teams/keys.html", {"form": form, "token": token, "keys": listed}, title="API keys")
+    return manager_page(
+        request, "teams/keys.html", {"form": form, "token": token, "keys": listed}, title="API keys"
+    )
 
 
 @never_cache
 def invitation(request: HttpRequest, token: str) -> HttpResponse:
     found = invitations.find_invitation(token)
     if found is None:
+        # Single sign-on comes back here, and making an account has spent the invitation on the way.
+        if request.session.pop(invitations.ACCEPTED, None) == token:
+            return redirect("home")
         raise NotFound(invitations.SPENT)
     if isinstance(request.user, User) and request.method == "POST":
         invitations.accept(request, found, request.user)
