@@ -79,7 +79,7 @@ def needs(project: Project, item: Item) -> bool:
 def blind_reason(project: Project, item: Item) -> Withheld:
     for study in open_studies(project):
         if fetch(
-            "SELECT FROM calibration_sampleditem WHERE study_id = %s AND item_id = %s", [study.pk, item.pk]
+            "SELECT 1 FROM calibration_sampleditem WHERE study_id = %s AND item_id = %s", [study.pk, item.pk]
         ):
             return Withheld.VERDICTS_AND_BADGES
         # Until the sample is drawn, any of the study's items may end up in it.

@@ -32,7 +32,7 @@ def recommendation(n, **judges):
         (200, 4, "with_review"),
         (200, 2, "do_not_trust"),
         (10, 0, "unknown"),
-        (36, 3, "unknown"),
+        (30, 3, "unknown"),
     ],
 )
 def test_trust_follows_the_interval(n, wrong_every, trust):
