@@ -50,6 +50,7 @@ class ConnectionForm(forms.Form):
     )
     think = forms.NullBooleanField(
         label="Thinking",
+        required=False,
         widget=forms.Select(choices=[("", "The model's default"), (True, "On"), (False, "Off")]),
         help_text="For Ollama and vLLM.",
     )
