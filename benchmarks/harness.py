@@ -80,6 +80,7 @@ def fill(
     start: int = 0,
     row: Callable[[int], dict[str, Any]] = trace,
     answers: Callable[[int], dict[str, Any]] = outcome,
+    vacuum: bool = True,
 ) -> list[int]:
     """Stores rows `start`... as a sender would, labels an even spread of them, and returns their keys."""
     keys: list[int] = []
@@ -94,8 +95,8 @@ def fill(
         for first in range(0, labelled, BATCH):
             batch = places[first : first + BATCH]
             import_labels(project, [NewLabel(keys[at], member.pk, answers(start + at)) for at in batch])
-    # Autovacuum would get to it within a minute, in the middle of the measurement.
-    fetch("VACUUM ANALYZE")
+    if vacuum:  # Autovacuum would get to it within a minute, in the middle of the measurement.
+        fetch("VACUUM ANALYZE")
     return keys
 
 

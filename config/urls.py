@@ -9,15 +9,15 @@ from django.urls import URLPattern, URLResolver, include, path
 PACKAGES = ("annotation", "ingestion", "triage", "judging", "calibration", "jobs", "tenancy")
 
 
-def _routes(kind: str) -> list[URLPattern | URLResolver]:
+def routes(kind: str) -> list[URLPattern | URLResolver]:
     modules = [import_module(f"{package}.urls") for package in PACKAGES if find_spec(f"{package}.urls")]
     return [route for module in modules for route in getattr(module, kind, [])]
 
 
 urlpatterns = [
-    path("api/v1/orgs/<slug:org>/projects/<slug:project>/", include(_routes("api"))),
-    *_routes("urlpatterns"),
-    path("admin/p/<slug:org>/<slug:project>/", include(_routes("pages"))),
+    path("api/v1/orgs/<slug:org>/projects/<slug:project>/", include(routes("api"))),
+    *routes("urlpatterns"),
+    path("admin/p/<slug:org>/<slug:project>/", include(routes("pages"))),
     path("", include("config.api.urls")),
     path("admin/", admin.site.urls),
     path("accounts/", include("allauth.urls")),

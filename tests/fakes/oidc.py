@@ -1,4 +1,4 @@
-"""An OpenID Connect provider on loopback: discovery, the code flow with PKCE, signed ID tokens and userinfo."""
+"""An OpenID Connect provider on loopback: discovery, the code flow with PKCE, ID tokens and userinfo."""
 
 import base64
 import hashlib

@@ -53,6 +53,7 @@ def test_a_password_is_reset_by_email(person, settings, mailoutbox):
 def test_a_second_factor_is_asked_for_stored_encrypted_and_outlives_a_new_key(person, settings):
     name = person().user.username
     client, _ = log_in_as(name)
+    client.post(client.get("/accounts/2fa/totp/activate/").url, {"password": PASSWORD})
     secret = client.get("/accounts/2fa/totp/activate/").context["form"].secret
 
     def code(step):
