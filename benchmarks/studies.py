@@ -26,7 +26,12 @@ def answer(scheme: Scheme, draw: random.Random) -> Any:
         return [label for label in LABELS if draw.random() < 0.3]
     starts = [draw.randrange(TEXT_LENGTH - 60) for _ in range(draw.randrange(5))]
     return [
-        {"start": at, "end": at + draw.randint(5, 60), "label": draw.choice(LABELS), "confidence": draw.randint(3, 5) / 5}
+        {
+            "start": at,
+            "end": at + draw.randint(5, 60),
+            "label": draw.choice(LABELS),
+            "confidence": draw.randint(3, 5) / 5,
+        }
         for at in starts
     ]
 
@@ -37,7 +42,9 @@ def ratings(kind: str, items: int, models: int, people: int) -> Ratings:
     truth = [answer(scheme, draw) for _ in range(items)]
 
     def rater() -> dict[int, Any]:
-        return {item: value if draw.random() < 0.7 else answer(scheme, draw) for item, value in enumerate(truth)}
+        return {
+            item: value if draw.random() < 0.7 else answer(scheme, draw) for item, value in enumerate(truth)
+        }
 
     raters = {f"annotator-{number}": rater() for number in range(people)}
     judges = {f"model-{number}": rater() for number in range(models)}
@@ -60,7 +67,12 @@ def whole_study(project_items: int, study_items: int, k: int) -> None:
         allow_loopback(project, model.port)
         api, page = assay.api(project), assay.browser(project)
         judge = {"model": "judge", "base_url": model.url, "api_key": KEY, "concurrency": CONCURRENCY}
-        settings = {"models": [judge], "k_samples": k, "max_items": study_items, "sampling": {"strategy": "all"}}
+        settings = {
+            "models": [judge],
+            "k_samples": k,
+            "max_items": study_items,
+            "sampling": {"strategy": "all"},
+        }
         study = f"studies/{api.post('studies/', settings).json()['id']}/"
         report(f"Cost page, {project_items:,} items", measure(lambda: page.get(study), times=5))
 
@@ -70,7 +82,12 @@ def whole_study(project_items: int, study_items: int, k: int) -> None:
         wait_until(lambda: Study.objects.exclude(strata=[]).exists(), "the models", 600)
         rate = len(model.calls) / (time.perf_counter() - started)
         share = rate * LATENCY / CONCURRENCY
-        report("Calls, 200 ms latency, 64 at once", f"{rate:.0f}/s, {share:.0%} of the limit", target="80%", met=share >= 0.8)
+        report(
+            "Calls, 200 ms latency, 64 at once",
+            f"{rate:.0f}/s, {share:.0%} of the limit",
+            target="80%",
+            met=share >= 0.8,
+        )
 
         wait_for_jobs()
         rater = assay.api(project, "annotator", name="annotator-1")
@@ -78,7 +95,9 @@ def whole_study(project_items: int, study_items: int, k: int) -> None:
 
         def label() -> None:
             nonlocal held
-            held = rater.post(f"assignments/{held['assignment']}/submit/", {"answers": {"outcome": "success"}}).json()["next"]
+            held = rater.post(
+                f"assignments/{held['assignment']}/submit/", {"answers": {"outcome": "success"}}
+            ).json()["next"]
 
         report("Save a study label and get the next item", measure(label, times=100))
         report("Labelling page", measure(lambda: page.get(study), times=10))

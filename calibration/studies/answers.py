@@ -34,6 +34,7 @@ class StudyResult(BaseModel):
     k: int
     samples: list[Any]
     per_label_confidence: dict[str, float]
+    study: int
 
 
 def yet_to_label(access: Access) -> Q | None:
@@ -85,6 +86,7 @@ def results(access: Access | None, study: Study, answers: list[StudyAnswer]) -> 
             "k": len(answer.samples),
             "samples": [_as_potato_has_it(sample) for sample in answer.samples],
             "per_label_confidence": _label_shares(answer.samples),
+            "study": study.pk,
         }
         for answer in answers
         if answer.item_id in ids

@@ -66,7 +66,7 @@ class StudyForm(forms.Form):
     prompt = forms.CharField(
         required=False,
         widget=forms.Textarea({"rows": 5, "placeholder": "Leave empty for the built-in prompt."}),
-        help_text="May use {text}, {labels} and {description}. The item is always sent. Other braces stay text.",
+        help_text="May use {text}, {labels} and {description}. The item is always sent.",
     )
     k_samples = forms.IntegerField(
         label="Samples per item",

@@ -12,6 +12,7 @@ from annotation.models import Item
 from ingestion.demo.closed_loop import add_closed_loop
 from ingestion.demo.judges import add_verdicts
 from ingestion.demo.people import add_labels
+from ingestion.demo.study import add_study
 from ingestion.demo.traffic import Demo, simulate_traffic
 from ingestion.door import ingest
 from ingestion.projects.apply import apply_project_text
@@ -35,6 +36,7 @@ STEPS: list[Callable[[Demo], None]] = [
     add_items,
     add_labels,
     add_verdicts,
+    add_study,
     add_closed_loop,
 ]
 

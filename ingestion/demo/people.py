@@ -27,15 +27,18 @@ def add_labels(demo: Demo) -> None:
     demo.check(take_labels(demo.project, demo.rows(labels)))
 
 
+def opinion(demo: Demo, case: Case, reviewer: str) -> str:
+    random, truth = demo.random, case.truth
+    doubt = 0.2 if truth.outcome == "partial" else 0.07 if truth.subtle else 0
+    slipped = random.random() < REVIEWERS[reviewer] + doubt
+    return random.choice([each for each in OUTCOMES if each != truth.outcome]) if slipped else truth.outcome
+
+
 def _labels(demo: Demo, case: Case, *, blind: bool) -> Iterator[dict[str, Any]]:
     random, truth = demo.random, case.truth
     [opinions] = random.choices([1, 2, 3], [65, 0, 35] if blind else [55, 30, 15])
-    doubt = 0.2 if truth.outcome == "partial" else 0.07 if truth.subtle else 0
     for reviewer in random.sample(list(REVIEWERS), opinions):
-        slipped = random.random() < REVIEWERS[reviewer] + doubt
-        answer = (
-            random.choice([each for each in OUTCOMES if each != truth.outcome]) if slipped else truth.outcome
-        )
+        answer = opinion(demo, case, reviewer)
         wait = min(timedelta(hours=random.uniform(1, 40)), (demo.now - case.arrived_at) / 2)
         yield {
             "item": case.id,

@@ -202,7 +202,9 @@ class PotatoState:
             }
             return row
 
-        take_verdicts(self.project, map(verdict, _rows(path)), report.verdicts)
+        # write_study puts a file of the same name here, and a study's samples must not become signals.
+        potatos = (row for row in _rows(path) if not (isinstance(row.data, dict) and "study" in row.data))
+        take_verdicts(self.project, map(verdict, potatos), report.verdicts)
 
 
 def _setting(block: Any, *keys: str) -> Any:

@@ -233,7 +233,7 @@ def test_potatos_routes(lab, configure, person):
         {
             "model": "judge-a", "instance_id": "t1", "schema_name": "outcome", "annotation_type": "radio",
             "modal_label": "success", "confidence": 1, "k": 2, "samples": ["success"] * 2,
-            "per_label_confidence": {"success": 1},
+            "per_label_confidence": {"success": 1}, "study": progress["study"],
         }
     ]  # fmt: skip
 
