@@ -69,7 +69,7 @@ def test_a_second_factor_is_asked_for_stored_encrypted_and_outlives_a_new_key(pe
     assert not is_in(client)
     client.post(reply.url, code(1))
     assert is_in(client)
-    assert client.get("/accounts/2fa/recovery-codes/").status_code == 200
+    assert len(Authenticator.objects.get(type="recovery_codes").wrap().get_unused_codes()) == 10
 
 
 @pytest.fixture
