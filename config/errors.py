@@ -15,7 +15,9 @@ class ServerError(Refused):
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     if isinstance(exception, DisallowedHost):
-        return error_json(Refused("Assay is not set up for this host name. Its operator should set ASSAY_URL."))
+        return error_json(
+            Refused("Assay is not set up for this host name. Its operator should set ASSAY_URL.")
+        )
     return error_json(as_refusal(exception) or Refused("The request is malformed, or has too many fields."))
 
 

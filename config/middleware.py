@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from django.http import HttpRequest, HttpResponse
 
-from config import health
+from config import health, metrics
 from tenancy.responses import json_response
 
 logger = logging.getLogger("assay.requests")
@@ -20,6 +20,7 @@ def _report(parts: dict[str, bool]) -> HttpResponse:
 PROBES: dict[str, Callable[[HttpRequest], HttpResponse]] = {
     "/healthz": lambda request: _report(health.all_parts()),
     "/healthz/web": lambda request: _report({"database": health.database_answers()}),
+    "/metrics": metrics.serve,
 }
 
 

@@ -1,5 +1,6 @@
 """The long-running processes: web, worker and beat."""
 
+import errno
 import gc
 import os
 import socket
@@ -20,15 +21,17 @@ from config.supervisor import STOP_SECONDS
 
 
 def listen(host: str, port: int) -> socket.socket:
+    if not 0 <= port <= 65535:
+        raise StartupError(f"A port is a number up to 65535, not {port}.")
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server((host, port), family=family, backlog=2048)
-    except (OSError, OverflowError) as error:
-        reason = os.strerror(error.errno) if isinstance(error, OSError) and error.errno > 0 else str(error)
-        raise StartupError(
-            f"Cannot listen on port {port} of {host}: {reason}. "
-            "Stop the program that is using it, which may be another Assay, or choose a port with --port."
-        ) from None
+    except OSError as error:
+        hint = "Choose another --host or --port."
+        if error.errno == errno.EADDRINUSE:
+            hint = "Stop the program that uses it, which may be another Assay, or choose another --port."
+        reason = str(error.strerror).partition(" (while")[0]
+        raise StartupError(f"Cannot listen on port {port} of {host}: {reason}. {hint}") from None
 
 
 def prepare_to_fork() -> None:
