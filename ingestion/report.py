@@ -18,16 +18,19 @@ class Rejection(BaseModel):
 
 
 class Notice(BaseModel):
-    """Something that was changed or assumed in `count` rows, the first of which are listed."""
+    """Something that was changed or assumed in `count` rows, the first of which are listed; or of a file."""
 
     message: str
     count: int = 0
     rows: list[int] = []
 
-    @property
-    def where(self) -> str:
+    def __str__(self) -> str:
+        if not self.rows:
+            return self.message
         more = f" and {self.count - len(self.rows):,} more" if self.count > len(self.rows) else ""
-        return f"{'row' if self.count == 1 else 'rows'} {', '.join(map(str, self.rows))}{more}"
+        return (
+            f"{'Row' if self.count == 1 else 'Rows'} {', '.join(map(str, self.rows))}{more}: {self.message}"
+        )
 
 
 class Report(BaseModel):
@@ -56,6 +59,7 @@ class Report(BaseModel):
                 continue
             for repair in row.repairs:
                 self.warn(row.number, repair)
+            self.warnings += (Notice(message=note) for note in row.file_notes)
             yield row
 
     def reject(self, row: int, reason: str) -> None:
@@ -72,7 +76,7 @@ class Report(BaseModel):
         if unlisted := self.n_rejected - len(self.rejected):
             yield f"  And {unlisted:,} more."
         for notice in self.warnings:
-            yield f"  Warning, {notice.where}: {notice.message}"
+            yield f"  Warning: {notice}"
 
     def warn(self, row: int, message: str) -> None:
         notice = next((notice for notice in self.warnings if notice.message == message), None)

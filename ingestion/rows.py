@@ -27,6 +27,8 @@ class Row:
     problem: str = ""
     # About how many bytes it takes, so that batches of large rows stay small.
     size: int = 0
+    # What was assumed of the whole file. Its first good row carries these.
+    file_notes: tuple[str, ...] = ()
 
     @classmethod
     def bad(cls, number: int, problem: str) -> "Row":

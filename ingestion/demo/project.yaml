@@ -9,10 +9,6 @@ annotation_guidelines: |
   - **failure**: the agent said something that its tools do not support, broke a policy, or did the wrong thing.
 
   A tool error is not a failure if the agent recovers from it. A happy customer is not proof of success.
-item_properties: {id_key: id, text_key: text}
-instance_display:
-  fields:
-    - {key: messages, type: timeline, label: Conversation}
 annotation_schemes:
   - annotation_type: radio
     name: outcome

@@ -66,7 +66,6 @@ def _case(random: Random, number: int, moment: datetime, improved: bool) -> Case
         feedback = "thumbs_up" if random.random() < (0.93 if truth.pleased else 0.1) else "thumbs_down"
     data = {
         "id": f"sim-{number:04}",
-        "text": talk.messages[1]["content"],
         "messages": talk.messages,
         "status": "error" if talk.n_tool_errors else "ok",
         "feedback": feedback,

@@ -7,11 +7,12 @@ from typing import Any
 from django.db import transaction
 from pydantic import BaseModel, Field
 
+from annotation.display import displayed_data
 from annotation.schemes import Scheme
 from annotation.settings import TaskSettings
 from ingestion.door import admit_rows, identified
 from ingestion.imports import exported
-from ingestion.imports.mapping import FieldMapping
+from ingestion.imports.mapping import FieldMapping, nothing_shown
 from ingestion.labels import take_labels
 from ingestion.readers.files import opened, read_file
 from ingestion.report import Report
@@ -108,7 +109,14 @@ class Importer:
             # A row of labels alone is about an item that is there already.
             if not self.moved or row.data.keys() - {self.options.id_key}:
                 items.append((name, row))
+        had_new = report.items.created
         admit_rows(self.project, items, report.items, self._merge if self.moved else None)
+        if (
+            report.items.created
+            and not had_new
+            and not any(displayed_data(self.task, r.data) for _, r in items)
+        ):
+            report.items.warnings.append(nothing_shown(self.task))
         take_labels(self.project, labels, report.labels)
         take_verdicts(self.project, verdicts, report.verdicts)
 

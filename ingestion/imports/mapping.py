@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from annotation.schemes.base import first_repeated
 from annotation.settings import TaskSettings
 from ingestion.readers.options import ReadOptions
+from ingestion.report import Notice
 from tenancy.api import Body
 from tenancy.errors import Refused
 from tenancy.models import Project
@@ -98,6 +99,14 @@ def _fields_in(block: Any) -> Iterator[str]:
             yield from _fields_in(child)
         elif key in ("field", "signal_field") and isinstance(child, str):
             yield child
+
+
+def nothing_shown(task: TaskSettings) -> Notice:
+    fields = ", ".join(field.key for field in task.instance_display.fields) or task.item_properties.text_key
+    return Notice(
+        message=f"Annotators would see nothing of new items from this file, because it lacks what the project "
+        f"shows ({fields}). Use a column as that field, or change instance_display."
+    )
 
 
 def shown_fields(task: TaskSettings) -> list[str]:

@@ -10,7 +10,7 @@ from annotation.display import displayed_data
 from annotation.schemes import Scheme
 from annotation.settings import TaskSettings
 from ingestion.imports.exported import is_exported
-from ingestion.imports.mapping import FieldMapping, LabelColumn, VerdictColumn
+from ingestion.imports.mapping import FieldMapping, LabelColumn, VerdictColumn, nothing_shown
 from ingestion.imports.models import Upload
 from ingestion.imports.uploads import open_upload
 from ingestion.readers.files import read_file
@@ -56,13 +56,17 @@ def preview(project: Project, upload: Upload, *, encoding: str = "", sheet: str 
         why = f" Row {report.rejected[0].row}: {report.rejected[0].reason}" if report.rejected else ""
         raise Refused(f"{upload.name} has no rows that can be read.{why}")
     if exported := all(map(is_exported, rows)):
-        report.warn(1, "This is an export from Assay. Its labels and verdicts come in with the items below.")
+        report.warnings.append(
+            Notice(message="This is an export from Assay. Its labels and verdicts come too.")
+        )
         rows = [{"id": row.get("id")} | row["data"] for row in rows]
     names = list(dict.fromkeys(name for row in rows for name in row))[:MAX_COLUMNS]
     columns = {name: [row[name] for row in rows if row.get(name) not in (None, "")] for name in names}
     mapping = FieldMapping(id_column="id") if exported else _suggest(task, columns, len(rows), reading)
     shown = {key.partition(".")[0] for row in rows[:20] for key in displayed_data(task, row)}
     shown -= set(mapping.answer_columns())
+    if not shown:
+        report.warnings.append(nothing_shown(task))
     return FilePreview(
         rows_read=len(rows),
         columns=[

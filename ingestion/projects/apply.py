@@ -59,7 +59,13 @@ def apply_config(
     """Replace all of the project's settings, and return warnings."""
     warnings = list(unsupported_keys(LocalKeys.of(config)))
     settings = {key: value for key, value in config.items() if key not in LocalKeys.model_fields}
-    return update_config(project, settings, actor=actor, environ=environ, replace=True) + warnings
+    before = project.config
+    warnings = update_config(project, settings, actor=actor, environ=environ, replace=True) + warnings
+    if reset := [key for key in before if before[key] and key not in project.config and key not in config]:
+        warnings.append(
+            f"These settings are not in the file and went back to their defaults: {', '.join(reset)}."
+        )
+    return warnings
 
 
 def apply_project_text(project: Project, text: str, *, actor: Member | None) -> list[str]:

@@ -93,10 +93,13 @@ class PotatoState:
         strip = self.polls_langfuse and isinstance(potato_id, str)
         return potato_id.removeprefix(_LANGFUSE_PREFIX) if strip else potato_id
 
+    def _id_of(self, entry: Mapping[str, Any]) -> str:
+        return self._id(id_of(entry, "id"))
+
     def _journal(self, path: Path, report: FileReport) -> None:
         for batch in batches(_rows(path)):
             named = []
-            for name, row in identified(batch, lambda entry: self._id(id_of(entry, "id")), report.items):
+            for name, row in identified(batch, self._id_of, report.items):
                 if isinstance(data := row.data.get("data"), dict):
                     named.append((name, Row(row.number, data)))
                 else:
@@ -113,7 +116,9 @@ class PotatoState:
                     yield Row.from_json(number, file.read())
 
         for batch in batches(rows()):
-            named = {self._id(paths[row.number - 1].stem): row for row in report.items.readable(batch)}
+            for row in batch:
+                row.data.setdefault("id", paths[row.number - 1].stem)
+            named = dict(identified(batch, self._id_of, report.items))
             known = set(Item.objects.filter(external_id__in=named).values_list("external_id", flat=True))
             report.items.count(unchanged=len(known))
             admit_rows(self.project, [pair for pair in named.items() if pair[0] not in known], report.items)

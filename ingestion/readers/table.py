@@ -7,7 +7,7 @@ from statistics import median_low
 from typing import Any
 
 from ingestion.decoding import REPLACED_CHARACTER
-from ingestion.limits import MAX_COLUMNS, MAX_ROW_BYTES, MB, ROW_TOO_LARGE
+from ingestion.limits import MAX_COLUMNS, MAX_HEADING_LENGTH, MAX_ROW_BYTES, MB, ROW_TOO_LARGE
 from ingestion.readers.cells import Converter, converters
 from ingestion.readers.options import ReadOptions, fold, undecodable
 from ingestion.rows import Row
@@ -18,6 +18,7 @@ from tenancy.text import clean_text
 Record = tuple[int, Sequence[Any] | str]
 
 HEADER_WITHIN = 30
+_MOST_PADDING = 100
 _SAMPLE_ROWS = 1000
 _SAMPLE_SIZE = 4 * MB
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
@@ -46,7 +47,7 @@ def table_rows(records: Iterator[Record], options: ReadOptions, delimiter: str =
         for index, name in enumerate(names)
     }
     convert = converters(columns, text_fields=options.text_fields, id_key=options.id_key, delimiter=delimiter)
-    unnamed = [name for name, heading in zip(names, header, strict=True) if not _filled(heading)]
+    unnamed = {name for name, heading in zip(names, header, strict=True) if not _filled(heading)}
     for (number, cells), following in pairwise(chain(sample, records, [(0, "")])):
         if isinstance(cells, str):
             yield Row.bad(number, cells)
@@ -56,11 +57,11 @@ def table_rows(records: Iterator[Record], options: ReadOptions, delimiter: str =
             yield Row.bad(number, remark)
         else:
             row = _row(number, cells, names, convert)
-            for name in unnamed:
-                if row.data.get(name) is None:
-                    row.data.pop(name, None)
+            for name in unnamed.intersection(row.data):
+                if row.data[name] is None:
+                    del row.data[name]
             if notes and not row.problem:
-                row.repairs, notes = (*notes, *row.repairs), []
+                row.file_notes, notes = tuple(notes), []
             yield row
 
 
@@ -121,6 +122,8 @@ def _column_names(header: Sequence[Any], options: ReadOptions) -> tuple[list[str
     headings = [
         str(cell).strip() if _filled(cell) else f"column {index}" for index, cell in enumerate(header, 1)
     ]
+    if max(map(len, headings)) > MAX_HEADING_LENGTH:
+        raise Refused(f"A heading is over {MAX_HEADING_LENGTH:,} characters long. Is the header row missing?")
     try:
         " ".join(headings).encode()
     except UnicodeEncodeError as error:
@@ -142,9 +145,10 @@ def _row(number: int, cells: Sequence[Any], names: list[str], convert: list[Conv
             f"It has {len(cells)} cells, but the header has {len(names)}. "
             "Give each column a heading, and put quotes round text that holds the separator.",
         )
-    data: dict[str, Any] = dict.fromkeys(names)
+    # A short row under thousands of headings would otherwise take far more space than it has in the file.
+    data: dict[str, Any] = dict.fromkeys(names[: len(cells) + _MOST_PADDING])
     notes: list[str] = []
-    size = 8 * len(names)
+    size = 8 * len(data) + sum(map(len, data))
     for name, cell, converter in zip(names, cells, convert, strict=False):
         if type(cell) is not str:
             data[name] = cell

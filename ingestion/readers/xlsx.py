@@ -40,7 +40,7 @@ def _rows(source: BinaryIO, options: ReadOptions) -> Iterator[Row]:
     sheet, notes = _choose_sheet(workbook.worksheets, options)
     for row in table_rows(_records(sheet), options):
         if notes and not row.problem:
-            row.repairs, notes = (*notes, *row.repairs), ()
+            row.file_notes, notes = (*notes, *row.file_notes), ()
         yield row
 
 

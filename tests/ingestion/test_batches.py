@@ -63,6 +63,13 @@ def test_a_body_that_inflates_past_the_limit_is_refused(send):
     assert (reply.status_code, reply.json()["code"]) == (413, "too_large")
 
 
+def test_too_many_requests_are_refused_before_the_body_is_read(project, send, valkey):
+    project.organisation.max_requests_per_minute = 0
+    project.organisation.save()
+    reply = send("items", [{"id": "a"}])
+    assert (reply.status_code, int(reply["Retry-After"]) <= 60, Item.objects.count()) == (429, True, 0)
+
+
 def test_queries_do_not_grow_with_the_batch(send, django_assert_max_num_queries):
     send("items", [{"id": "first"}])
     with django_assert_max_num_queries(10):

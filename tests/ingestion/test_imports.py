@@ -140,6 +140,12 @@ def test_headings_in_another_case_still_meet_the_rules(configure, command):
     assert dict(Item.objects.values_list("external_id", "rule")) == {"a": "Slow", "b": ""}
 
 
+def test_items_that_would_show_nothing_earn_a_warning(configure, command):
+    configure(instance_display={"fields": ["messages"]})
+    assert "would see nothing" in command("id,chat\n1,Hello\n")
+    assert "would see nothing" not in command("id,chat\n2,Hello\n", "--rename", "chat=messages")
+
+
 def test_made_ids_are_the_same_every_time(command):
     command("text\none\ntwo\n", "--make-ids")
     assert "1 new, 0 updated, 2 unchanged" in command("text\ntwo\nthree\none\n", "--make-ids")

@@ -107,6 +107,7 @@ def test_the_page_keeps_a_mistaken_file_and_notices_other_changes(project, perso
     configure(random_seed=5)
     assert "have changed since" in client.post(url, opened | {"text": SCHEME}).text
     assert client.post(url, {"revision": str(project.config_revision), "text": SCHEME}).status_code == 302
+    assert "back to their defaults: random_seed" in client.get(url).text
     assert "random_seed" not in person("manager").api.get(project.url("api-project-file")).json()["text"]
 
 
