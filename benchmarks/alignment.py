@@ -11,11 +11,11 @@ from tenancy.sql import fetch
 
 TARGET_MS = 300
 
-# Written directly, since only reading them is measured. A version is wrong on about a fifth of the items.
+# Written directly, since only reading them is measured. A version is wrong on about a fifth.
 _JUDGE_ALL = """
     INSERT INTO judging_prediction (
-        project_id, version_id, item_id, content_id, value, confidence, samples, k, reasoning, length, omitted,
-        created_at
+        project_id, version_id, item_id, content_id, value, confidence, samples, k, reasoning, length,
+        omitted, created_at
     )
     SELECT i.project_id, %(version)s, i.id, i.content_id,
         CASE WHEN random() < 0.6 AND g.value IS NOT NULL THEN g.value

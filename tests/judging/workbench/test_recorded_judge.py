@@ -95,7 +95,7 @@ def test_a_manager_improves_the_rubric_from_the_page(project, gpt4, manager, tab
     assert len(gpt4.calls) == 2 * 419
 
     assert (run("vanilla"), run("cot")) == ("0.657", "0.623")
-    tab.get_by_role("link", name="Compare").click()
+    tab.get_by_role("link", name="Compare", exact=True).click()
     assert tab.locator("#outcome").inner_text() == (
         "No evidence yet that v4 is better or worse than v3: "
         "it fixed 13 and broke 20 of the same 419 items (p = 0.296)."
