@@ -105,6 +105,13 @@ class Person:
         return JSONClient(enforce_csrf_checks=True, headers={"X-API-Key": self.key})
 
 
+def make_person(role, project, name):
+    user = User.objects.create_user(name, f"{name}@example.com", PASSWORD)
+    with project_scope(project):
+        member = Member.objects.create(organisation=project.organisation, user=user, name=name, role=role)
+    return Person(user, member, Access(project, member, role))
+
+
 @pytest.fixture
 def person(request, db):
     """Makes someone with a role over the whole organisation of a project, `project` unless given."""
@@ -112,11 +119,7 @@ def person(request, db):
 
     def make(role="manager", project=None, name=None):
         project = project or request.getfixturevalue("project")
-        name = name or f"{role}-{next(numbers)}"
-        user = User.objects.create_user(name, f"{name}@example.com", PASSWORD)
-        with project_scope(project):
-            member = Member.objects.create(organisation=project.organisation, user=user, name=name, role=role)
-        return Person(user, member, Access(project, member, role))
+        return make_person(role, project, name or f"{role}-{next(numbers)}")
 
     return make
 
