@@ -5,7 +5,7 @@ class AnnotationConfig(AppConfig):
     name = "annotation"
 
     def ready(self) -> None:
-        from annotation import extensions, filters, leases, rescoring
+        from annotation import digests, extensions, filters, leases, rescoring
         from annotation.manage.registration import join_in
         from annotation.settings import TaskSettings
         from jobs.runner import every, register_job
@@ -16,5 +16,7 @@ class AnnotationConfig(AppConfig):
         extensions.item_filters.extend(filters.FILTERS)
         register_job(rescoring.KIND, "Re-scoring items", rescoring.step)
         reviewing_ended.append(leases.release_leases)
+        register_job(digests.KIND, "Indexing items for search", digests.step)
+        every(60, digests.digest_large_projects)
         every(30, leases.release_expired)
         join_in()

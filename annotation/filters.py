@@ -6,8 +6,10 @@ from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models.functions import Collate
 
 from annotation import extensions
+from annotation.digests import narrowed
 from annotation.extensions import ItemFilter
 from annotation.models import WAITING, Assignment, Content, Gold, Item, Label
 from annotation.review.models import Flag
@@ -16,6 +18,7 @@ from annotation.settings import TaskSettings
 from tenancy.access import Access
 from tenancy.errors import Refused
 from tenancy.models import Project
+from tenancy.sql import as_json
 from tenancy.text import clean_text, load_json
 
 Items = QuerySet[Item]
@@ -42,13 +45,18 @@ def reveals_verdict(project: Project, params: Mapping[str, Any]) -> bool:
 
 
 def _search(access: Access, items: Items, words: str) -> Items:
-    return items.filter(Q(external_id__icontains=words) | Q(title__icontains=words))
+    # Ids sort as bytes, and under that collation only ASCII has letter case.
+    items = narrowed(access.project, items, words).alias(name=Collate("external_id", "default"))
+    return items.filter(Q(name__icontains=words) | Q(title__icontains=words))
 
 
 def _search_payloads(access: Access, items: Items, words: str) -> Items:
-    # Payloads are stored as JSON, where these characters are escaped.
-    escaped = words.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n").replace("\t", "\\t")
-    return items.filter(Exists(Content.objects.filter(pk=OuterRef("content_id"), data__icontains=escaped)))
+    holding = Content.objects.filter(pk=OuterRef("content_id"), data__icontains=_as_in_json(words))
+    return items.filter(Exists(holding))
+
+
+def _as_in_json(text: str) -> str:
+    return as_json(text)[1:-1]
 
 
 def _has_gold(**lookup: Any) -> Exists:
@@ -145,7 +153,8 @@ def _with_signal(access: Access, items: Items, text: str) -> Items:
         )
     if match["operator"] != "=":
         raise Refused(f"signal compares with {match['operator']} only to a number, not to {wanted!r}.")
-    return items.extra(where=[f"lower({value} #>> '{{}}') = lower(%s)"], params=[*params, wanted])
+    items = narrowed(access.project, items, _as_in_json(wanted))
+    return items.extra(where=[f"upper({value} #>> '{{}}') = upper(%s)"], params=[*params, wanted])
 
 
 def _day(param: str, text: str) -> datetime:

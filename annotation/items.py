@@ -221,6 +221,11 @@ def current_placer(project: Project) -> Placer:
     return Placer(project)
 
 
+def wait_for_placers(project: Project) -> None:
+    """Wait for all who are storing or placing the project's items, and hold up others until the commit."""
+    fetch("SELECT pg_advisory_xact_lock(hashtextextended('placing', %s))", [project.pk])
+
+
 def lock_items(project: Project, items: Iterable[int]) -> list[int]:
     """Lock the project's items among these, always in the same order, and return them."""
     locked = fetch(

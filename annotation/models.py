@@ -72,6 +72,8 @@ class Item(ProjectOwned):
         constraints = [models.UniqueConstraint(fields=["project", "external_id"], name="item_identity")]
         indexes = [
             models.Index(fields=["project", "id"], name="item_arrival"),
+            models.Index(fields=["project", "arrived_at"], name="item_age"),
+            models.Index(fields=["project", "id"], condition=Q(review_next=True), name="item_review_next"),
             models.Index(
                 fields=["project", "seen_by", "position", "id"],
                 condition=OPEN,
@@ -111,6 +113,20 @@ class Content(ProjectOwned):
 
     def __str__(self) -> str:
         return f"Content #{self.pk}"
+
+
+class SearchDigest(ProjectOwned):
+    """The words in one block of a project's items. A trigger deletes it when any of them change."""
+
+    project = models.ForeignKey(Project, models.CASCADE, db_index=False)
+    block = models.BigIntegerField()
+    words = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "block"], name="one_digest_per_block")]
+
+    def __str__(self) -> str:
+        return f"Digest of block {self.block}"
 
 
 class QueueCounter(ProjectOwned):

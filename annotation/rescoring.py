@@ -2,12 +2,18 @@
 
 from django.db import transaction
 
-from annotation.items import current_placer, lock_items, placed_row, read_locked, write_placements
+from annotation.items import (
+    current_placer,
+    lock_items,
+    placed_row,
+    read_locked,
+    wait_for_placers,
+    write_placements,
+)
 from annotation.models import Item
 from jobs.models import UNFINISHED, Job
 from jobs.runner import Outcome, cancel_job, carry_on, finish, start_job
 from tenancy.models import Project
-from tenancy.sql import fetch
 
 KIND = "rescore"
 CHUNK = 2000
@@ -31,8 +37,7 @@ def rescoring_job() -> Job | None:
 
 def step(job: Job) -> Outcome:
     if job.total is None:
-        # Wait for whoever is still placing items under the earlier settings.
-        fetch("SELECT pg_advisory_xact_lock(hashtextextended('placing', %s))", [job.project_id])
+        wait_for_placers(job.project)  # They may have the earlier settings.
         job.total = Item.objects.count()
     for _ in range(CHUNKS_PER_STEP):
         items = _rescore_after(job.project, job.state.get("after", 0))

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from functools import partial
 
 from django.urls import URLPattern
+from django_scopes import scopes_disabled
 
+from annotation.digests import digest_large_projects
 from annotation.labels import NewLabel, import_labels
 from benchmarks.alignment import judge_all
 from benchmarks.harness import (
@@ -71,6 +73,11 @@ def populate(assay: Assay, project: Project, items: int, organisations: int) -> 
     version = imported_version(project, "outcome", "recorded-judge")
     judge_all(version, backlog=False)
     make_current(version, None)
+    started = time.monotonic()
+    with scopes_disabled():
+        digest_large_projects()
+    wait_for_jobs()
+    report("Finished indexing for search in a further", f"{time.monotonic() - started:.0f} s")
     fetch("VACUUM ANALYZE")
 
 

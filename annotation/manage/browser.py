@@ -16,7 +16,7 @@ from annotation.filters import active_filters, filter_items, reveals_verdict
 from annotation.manage.actions import DELETION, delete_chosen, set_review_next
 from annotation.manage.answers import gold_in_words, labels_in_words
 from annotation.manage.counts import project_counts
-from annotation.manage.paging import slice_of
+from annotation.manage.paging import newest_part, slice_of
 from annotation.models import Assignment, Exposure, Item
 from annotation.settings import TaskSettings
 from jobs.models import UNFINISHED, Job
@@ -63,7 +63,8 @@ def items(request: HttpRequest, access: Access) -> HttpResponse:
         _act(request, access, chosen)
         return redirect(request.get_full_path())
     settings = TaskSettings.of(access.project)
-    page = slice_of(request, chosen.order_by("-pk"))
+    newest = newest_part(request, chosen) if active_filters(request.GET) else chosen
+    page = slice_of(request, newest.order_by("-pk"))
     record_listing(access, request.GET, page.rows)
     gold = gold_in_words(settings, page.rows)
     marks = [mark(access.project, page.rows) for mark in extensions.item_marks]
@@ -71,8 +72,8 @@ def items(request: HttpRequest, access: Access) -> HttpResponse:
     if not page.has_next:
         total = count(page.skipped + len(page.rows))
     elif filters["active"]:
-        found = chosen.order_by("-pk").values("pk")[: MOST_COUNTED + 1].count()
-        total = f"Over {MOST_COUNTED:,}" if found > MOST_COUNTED else count(found)
+        found = newest.order_by("-pk").values("pk")[:MOST_COUNTED].count()
+        total = count(found) if newest is chosen and found < MOST_COUNTED else f"At least {found:,}"
     else:
         total = count(project_counts(access.project).items)
     context = {

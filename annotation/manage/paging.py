@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from django.db.models import Model, QuerySet
+from django.db.models import Max, Min, Model, QuerySet
 from django.http import HttpRequest
 
 from tenancy.api import whole_number
@@ -12,6 +12,7 @@ Row = TypeVar("Row", bound=Model)
 
 ROWS_PER_PAGE = 50
 MAX_PAGE = 10_000_000
+SPANS = (20_000, 150_000)
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,26 @@ class Slice(Generic[Row]):
         return (self.number - 1) * self.size
 
 
+def _page_number(request: HttpRequest) -> int:
+    return whole_number(request, "page", 1, least=1, most=MAX_PAGE)
+
+
+def newest_part(request: HttpRequest, rows: QuerySet[Row]) -> QuerySet[Row]:
+    """Only the newest of `rows`, if those fill the page.
+
+    PostgreSQL takes a search to be rare, and would read and sort a whole project to list a common one.
+    """
+    ends = rows.model._default_manager.aggregate(first=Min("pk"), last=Max("pk"))
+    for span in SPANS:
+        if ends["last"] and ends["last"] - span > ends["first"]:
+            newest = rows.filter(pk__gt=ends["last"] - span)
+            if newest[_page_number(request) * ROWS_PER_PAGE :].exists():
+                return newest
+    return rows
+
+
 def slice_of(request: HttpRequest, rows: QuerySet[Row], size: int = ROWS_PER_PAGE) -> Slice[Row]:
-    number = whole_number(request, "page", 1, least=1, most=MAX_PAGE)
+    number = _page_number(request)
     # Stepping over ids alone is an index scan; stepping over whole rows is not.
     ids = list(rows.values_list("pk", flat=True)[(number - 1) * size : number * size + 1])
     found = rows.model._default_manager.in_bulk(ids[:size])

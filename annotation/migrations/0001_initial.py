@@ -354,9 +354,38 @@ class Migration(migrations.Migration):
                 ),
             ],
         ),
+        migrations.CreateModel(
+            name="SearchDigest",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("block", models.BigIntegerField()),
+                ("words", models.TextField()),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_index=False, on_delete=django.db.models.deletion.CASCADE, to="tenancy.project"
+                    ),
+                ),
+            ],
+        ),
         migrations.AddIndex(
             model_name="item",
             index=models.Index(fields=["project", "id"], name="item_arrival"),
+        ),
+        migrations.AddIndex(
+            model_name="item",
+            index=models.Index(fields=["project", "arrived_at"], name="item_age"),
+        ),
+        migrations.AddIndex(
+            model_name="item",
+            index=models.Index(
+                condition=models.Q(("review_next", True)), fields=["project", "id"], name="item_review_next"
+            ),
         ),
         migrations.AddIndex(
             model_name="item",
@@ -445,5 +474,9 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="label",
             index=models.Index(fields=["project", "id"], name="label_newest"),
+        ),
+        migrations.AddConstraint(
+            model_name="searchdigest",
+            constraint=models.UniqueConstraint(fields=("project", "block"), name="one_digest_per_block"),
         ),
     ]

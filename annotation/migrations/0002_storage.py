@@ -13,6 +13,19 @@ BEFORE UPDATE OF project_id, item_id, content_id, annotator_id, answers, note, l
 ON annotation_label FOR EACH ROW EXECUTE FUNCTION annotation_label_is_append_only()
 """
 
+FORGET_DIGEST = """
+CREATE FUNCTION annotation_forget_digest() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    DELETE FROM annotation_searchdigest WHERE project_id = new.project_id AND block = new.id / 4096;
+    RETURN NULL;
+END $$
+"""
+WHEN_WORDS_CHANGE = """
+CREATE TRIGGER forget_digest AFTER UPDATE OF title, facets, signals ON annotation_item FOR EACH ROW
+WHEN ((old.title, old.facets, old.signals) IS DISTINCT FROM (new.title, new.facets, new.signals))
+EXECUTE FUNCTION annotation_forget_digest()
+"""
+
 # Each label leaves dead entries at the head of the queue's index, which every claim has to step over.
 VACUUM_OFTEN = """
 ALTER TABLE annotation_item SET (
@@ -24,6 +37,7 @@ ALTER TABLE annotation_item SET (
 FAST_COMPRESSION = """
 DO $$ BEGIN
     ALTER TABLE annotation_content ALTER COLUMN data SET COMPRESSION lz4;
+    ALTER TABLE annotation_searchdigest ALTER COLUMN words SET COMPRESSION lz4;
 EXCEPTION WHEN feature_not_supported THEN NULL;
 END $$
 """
@@ -34,5 +48,8 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.RunSQL([REFUSAL, APPEND_ONLY], "DROP FUNCTION annotation_label_is_append_only CASCADE"),
+        migrations.RunSQL(
+            [FORGET_DIGEST, WHEN_WORDS_CHANGE], "DROP FUNCTION annotation_forget_digest CASCADE"
+        ),
         migrations.RunSQL([VACUUM_OFTEN, FAST_COMPRESSION], migrations.RunSQL.noop),
     ]

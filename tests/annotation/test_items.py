@@ -2,13 +2,17 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.db import connection
+from django_scopes import scopes_disabled
 
+from annotation import digests
+from annotation.filters import filter_items
 from annotation.items import NewItem, item_named, set_signals, store_items
 from annotation.labels import NewLabel, import_labels
 from annotation.models import Content, Item, Label
 from tenancy.models import Project
 from tenancy.scopes import project_scope
 from tenancy.sections import update_config
+from tenancy.sql import fetch
 
 
 def counts(stored):
@@ -82,3 +86,29 @@ def test_overlapping_batches_store_each_item_once_and_lose_no_key(project):
     with ThreadPoolExecutor(4) as pool:
         assert sum(pool.map(send, range(4))) == 60
     assert [len(item.content.data) for item in Item.objects.select_related("content")] == [4] * 60
+
+
+def test_digests_narrow_a_search_and_never_change_its_result(project, person, drain_jobs, monkeypatch):
+    monkeypatch.setattr(digests, "LARGE", 1)
+    for block in range(digests.BLOCKS_PER_STEP + 1):
+        data = {"text": f"Straße número-{block} common", "tier": f'a "b" {block}'}
+        store_items(project, [NewItem(f"É{block}", data)])
+        fetch(f"SELECT setval('annotation_item_id_seq', nextval('annotation_item_id_seq') + {digests.BLOCK})")
+    access = person().access
+
+    def found(**params):
+        return sorted(filter_items(access, params).values_list("external_id", flat=True))
+
+    searches = [{"q": q} for q in ("NÚMERO-3 com", "é4", "common", "straße n", "absent")] + [
+        {"signal": 'tier=A "b" 2'}
+    ]
+    before = [found(**params) for params in searches]
+    assert [len(each) for each in before] == [1, 1, 9, 9, 0, 1]
+    with scopes_disabled():
+        digests.digest_large_projects()
+    drain_jobs()
+    assert digests.narrowed(project, Item.objects.all(), "número-3").count() == 1
+    assert [found(**params) for params in searches] == before
+    store_items(project, [NewItem("É1", {"text": "Was absent"}), NewItem("new", {"text": "Also absent"})])
+    set_signals(project, {item_named("É5").pk: {"tier": "gold"}})
+    assert (found(q="absent"), found(signal="tier=gold")) == (["new", "É1"], ["É5"])
