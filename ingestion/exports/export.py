@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from django.utils import timezone
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, field_validator
 
 from annotation.filters import active_filters, filter_items, reveals_verdict
 from annotation.settings import TaskSettings
@@ -18,11 +18,9 @@ from tenancy.blocks import parse
 
 
 class ExportOptions(BaseModel):
-    format: Literal["jsonl", "csv", "excel", "tsv", "parquet"] = Field(
-        "jsonl", description="`excel` is CSV that starts with a byte-order mark."
-    )
-    layout: Literal["items", "labels", "potato"] = Field("items", description="What each row stands for.")
-    with_verdicts: bool = Field(True, description="False leaves out verdicts, signals and priorities.")
+    format: Literal["jsonl", "csv", "excel", "tsv", "parquet"] = "jsonl"
+    layout: Literal["items", "labels", "potato"] = "items"
+    with_verdicts: bool = True
 
     @field_validator("format", "layout", mode="before")
     @classmethod

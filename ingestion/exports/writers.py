@@ -1,5 +1,6 @@
 """Each format writes batches of rows as they come, and holds none of them afterwards."""
 
+import codecs
 import csv
 import io
 import re
@@ -18,6 +19,8 @@ Batches = Iterable[list[Record]]
 _encoder = msgspec.json.Encoder()
 # What a spreadsheet would run, in the full-width forms too.
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+_EXCEL_UNITS = 32_767
+_CUT = "… [cut to fit Excel]"
 
 
 def _json_lines(batches: Batches, columns: list[Column]) -> Iterator[bytes]:
@@ -36,16 +39,30 @@ def _cell(value: Any) -> str:
     return value.isoformat() if isinstance(value, datetime) else _encoder.encode(value).decode()
 
 
+def _excel_cell(value: Any) -> str:
+    """Excel spills the rest of a longer cell into new rows, where it could be taken for formulas."""
+    cell = _cell(value)
+    if len(cell) < _EXCEL_UNITS // 2 or len(units := cell.encode("utf-16-le")) <= 2 * _EXCEL_UNITS:
+        return cell
+    return units[: 2 * (_EXCEL_UNITS - len(_CUT))].decode("utf-16-le", "ignore") + _CUT
+
+
 def _delimited(
-    batches: Batches, columns: list[Column], *, delimiter: str, start: str = ""
+    batches: Batches, columns: list[Column], *, delimiter: str = ",", cell: Callable[[Any], str] = _cell
 ) -> Iterator[bytes]:
     def written(rows: Iterable[Iterable[Any]]) -> bytes:
-        csv.writer(text := io.StringIO(), delimiter=delimiter).writerows(map(_cell, row) for row in rows)
+        csv.writer(text := io.StringIO(), delimiter=delimiter).writerows(map(cell, row) for row in rows)
         return text.getvalue().encode()
 
-    yield start.encode() + written([[column.name for column in columns]])
+    yield written([[column.name for column in columns]])
     for batch in batches:
         yield written((column.value(row) for column in columns) for row in batch)
+
+
+def _excel(batches: Batches, columns: list[Column]) -> Iterator[bytes]:
+    # Excel reads UTF-8 only after a byte-order mark, which scripts do not expect.
+    yield codecs.BOM_UTF8
+    yield from _delimited(batches, columns, cell=_excel_cell)
 
 
 class _Sink(io.RawIOBase):
@@ -89,9 +106,8 @@ class Format(NamedTuple):
 _CSV = "text/csv; charset=utf-8"
 FORMATS = {
     "jsonl": Format("jsonl", "application/x-ndjson", _json_lines),
-    "csv": Format("csv", _CSV, partial(_delimited, delimiter=",")),
-    # Excel reads UTF-8 only after a byte-order mark, which scripts do not expect.
-    "excel": Format("csv", _CSV, partial(_delimited, delimiter=",", start="\ufeff")),
+    "csv": Format("csv", _CSV, _delimited),
+    "excel": Format("csv", _CSV, _excel),
     "tsv": Format("tsv", "text/tab-separated-values; charset=utf-8", partial(_delimited, delimiter="\t")),
     "parquet": Format("parquet", "application/vnd.apache.parquet", _parquet),
 }

@@ -104,7 +104,7 @@ def _fields_in(block: Any) -> Iterator[str]:
 def nothing_shown(task: TaskSettings) -> Notice:
     fields = ", ".join(field.key for field in task.instance_display.fields) or task.item_properties.text_key
     return Notice(
-        message=f"Annotators would see nothing of new items from this file, because it lacks what the project "
+        message=f"Annotators would see nothing of new items from this file, as it lacks what the project "
         f"shows ({fields}). Use a column as that field, or change instance_display."
     )
 

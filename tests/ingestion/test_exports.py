@@ -14,7 +14,8 @@ from judging.imports import import_verdicts
 from tenancy.models import Activity
 
 ITEMS = (
-    b'{"id":"=1+1","text":"@SUM(A1) caf\\u00e9","n":18446744073709551617,"score":NaN,"cut":"\\ud83d\\u0000"}\n'
+    b'{"id":"=1+1","text":"@SUM(A1) caf\\u00e9","n":18446744073709551617,'
+    b'"score":NaN,"cut":"\\ud83d\\u0000"}\n'
     b'{"id":9007199254740993,"text":"tied","status":"error"}\n{"id":"bare","text":"no labels"}'
 )
 
@@ -126,6 +127,14 @@ def test_formulas_stay_text_in_csv_and_exact_in_its_json(export):
     assert json.loads(first["data"]) == lines(export())[0]["data"]
     assert table(export(format="csv", layout="labels"))[0]["note"] == "'-2+3"
     assert export(format="excel") == b"\xef\xbb\xbf" + export(format="csv")
+
+
+def test_only_the_excel_form_cuts_a_cell_that_excel_would_spill(project, manager, export):
+    csv.field_size_limit(1_000_000)
+    manager.api.post(project.url("api-items"), [{"id": "long", "text": "🚀" * 20_000}])
+    assert json.loads(table(export(format="csv", q="long"))[0]["data"])["text"] == "🚀" * 20_000
+    cell = table(export(format="excel", q="long"))[0]["data"]
+    assert cell.endswith("[cut to fit Excel]") and 32_000 < len(cell.encode("utf-16-le")) / 2 <= 32_767
 
 
 @pytest.mark.parametrize("layout", ["items", "labels", "potato"])

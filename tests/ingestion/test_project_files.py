@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from annotation.models import Item
 from annotation.settings import TaskSettings
 from ingestion.projects.apply import apply_project_text, read_project_file
+from judging.models import Connection
 from tenancy.errors import Refused
 from tenancy.models import Organisation
 from tenancy.scopes import unsafe_open_project
@@ -109,6 +110,17 @@ def test_the_page_keeps_a_mistaken_file_and_notices_other_changes(project, perso
     assert client.post(url, {"revision": str(project.config_revision), "text": SCHEME}).status_code == 302
     assert "back to their defaults: random_seed" in client.get(url).text
     assert "random_seed" not in person("manager").api.get(project.url("api-project-file")).json()["text"]
+
+
+def test_the_shown_file_has_no_key_and_pasting_it_back_keeps_the_key(project, person, configure):
+    model = {"model": "m", "base_url": "http://127.0.0.1:1/v1", "api_key": "sk-hidden"}
+    configure(ai_support={"enabled": True, "endpoint_type": "openai", "ai_config": model})
+    api, before = person("manager").api, project.config
+    text = api.get(project.url("api-project-file")).json()["text"]
+    assert "127.0.0.1" in text and "sk-hidden" not in text
+    assert api.put(project.url("api-project-file"), {"text": text}).json()["warnings"] == []
+    project.refresh_from_db()
+    assert (project.config, Connection.objects.get().api_key) == (before, "sk-hidden")
 
 
 def test_load_project_reads_files_warns_and_repeats(db, tmp_path):
