@@ -4,13 +4,13 @@ from collections.abc import Iterable
 
 from ingestion.report import Report
 from ingestion.rows import Row, batches
-from judging.imports import store_verdicts
+from judging.imports import import_verdicts
 from tenancy.models import Project
 
 
 def take_verdicts(project: Project, rows: Iterable[Row], report: Report) -> None:
     for batch in batches(report.readable(rows)):
-        imported = store_verdicts(project, [row.data for row in batch])
+        imported = import_verdicts(project, [row.data for row in batch])
         report.count(imported.created, imported.updated, imported.unchanged)
         for rejection in imported.rejected:
             report.reject(batch[rejection.row - 1].number, rejection.reason)

@@ -17,7 +17,6 @@ from judging.predictions import tally, write_predictions
 from judging.replies import MAX_KEPT_CHARACTERS
 from judging.settings import MAX_SAMPLES
 from judging.versions import make_current, public_id_of
-from tenancy.activity import log_activity
 from tenancy.api import Body
 from tenancy.blocks import describe_mistakes
 from tenancy.errors import Refused
@@ -72,13 +71,6 @@ def imported_version(
 
 
 def import_verdicts(project: Project, rows: Iterable[Any], *, actor: Member | None = None) -> Imported:
-    report = store_verdicts(project, rows, actor=actor)
-    if changed := report.created + report.updated:
-        log_activity(project, actor, "verdicts.imported", f"Imported {changed:,} verdicts")
-    return report
-
-
-def store_verdicts(project: Project, rows: Iterable[Any], *, actor: Member | None = None) -> Imported:
     """Store the good rows and list the others. A judge's new verdict on an item replaces its old one."""
     report, numbered = Imported(), enumerate(rows, 1)
     while batch := list(islice(numbered, BATCH)):

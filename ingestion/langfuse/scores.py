@@ -12,7 +12,7 @@ from annotation.models import Item
 from ingestion.langfuse.models import LangfuseSource, OutgoingScore, RemoteScore
 from ingestion.langfuse.records import Score
 from ingestion.spans.scores import signals_of
-from judging.imports import store_verdicts
+from judging.imports import import_verdicts
 
 JUDGE_SUFFIX = " (Langfuse)"
 _REMAP_BATCH = 1000
@@ -108,7 +108,7 @@ class ScoreReading:
             for row in self.of(trace_id)
             if row.name in evaluators
         }
-        if verdicts and (rejected := store_verdicts(self._source.project, verdicts.values()).rejected):
+        if verdicts and (rejected := import_verdicts(self._source.project, verdicts.values()).rejected):
             problem = f"An evaluator's score was not imported as a verdict. {rejected[0].reason}"
             self._source.change(last_error=problem, last_error_at=timezone.now())
 
