@@ -27,6 +27,9 @@ class Reply:
     def json(self) -> Any:
         return msgspec.json.decode(self.body) if self.body else None
 
+    def lines(self) -> list[Any]:
+        return msgspec.json.Decoder().decode_lines(self.body)
+
 
 class Client:
     """One kept-alive connection, for one thread. A path with no leading slash is relative to `base`."""
