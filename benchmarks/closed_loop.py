@@ -1,6 +1,6 @@
 """Are the production figures true, and does the hand-off keep its promise? Seeded, on public data.
 
-    python -m benchmarks.closed_loop [coverage gain handoff drift queue] [--runs 500]
+    python -m benchmarks.closed_loop [coverage gain handoff drift queue] [--runs N]
 
 It runs the product's own sampling, estimation, certification, drift and ranking code, and exits with 1 if a
 target is missed. No figure depends on the machine.
@@ -34,6 +34,8 @@ from stats.ranking import Case, Ranker, dissent, refit_is_due
 
 TRAFFIC = 10_000
 RISK = 0.1
+# At 500 runs a coverage of 95% is measured to about 2 points either way, and the target is 2 below it.
+RUNS, RUNS_FOR_INTERVALS = 500, 2000
 
 
 @dataclass(frozen=True)
@@ -151,7 +153,7 @@ def handoff(runs: int) -> Iterator[Line]:
     scenes: list[tuple[str, Judged, Callable[..., Trial], dict[float, Callable[[float], bool]]]] = [
         ("500 random labels", items, random_trial, {0.15: lambda s: s >= 0.6, 0.1: lambda s: s >= 0.25}),
         ("useless judges", useless, random_trial, {0.15: lambda s: s == 0, 0.1: lambda s: s == 0}),
-        ("2,000 worst first", items, worst_first_trial, {0.15: lambda s: True, 0.1: lambda s: True}),
+        ("2,000 worst first", items, worst_first_trial, {0.15: lambda s: s >= 0.6, 0.1: lambda s: s >= 0.25}),
     ]
     for title, data, make_trial, targets in scenes:
         trials = [make_trial(data, rng) for rng in generators(runs)]
@@ -236,15 +238,18 @@ PARTS: dict[str, Callable[[int], Iterator[Line]]] = {
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"Any of {', '.join(PARTS)}; all unless given.")
-    parser.add_argument("--runs", type=int, default=500)
+    parser.add_argument(
+        "--runs", type=int, help="2,000 for coverage and gain, and 500 for the rest, unless given."
+    )
     options = parser.parse_args()
     if unknown := set(options.parts) - PARTS.keys():
         parser.error(f"there is no part called {unknown.pop()}")
     missed = False
     for name in options.parts or PARTS:
-        print(f"\n{name}, {options.runs} runs. {PARTS[name].__doc__}")
+        runs = options.runs or (RUNS_FOR_INTERVALS if name in ("coverage", "gain") else RUNS)
+        print(f"\n{name}, {runs} runs. {PARTS[name].__doc__}")
         with threadpool_limits(1):
-            for line in PARTS[name](options.runs):
+            for line in PARTS[name](runs):
                 print(
                     f"  {'' if line.met is None else 'met' if line.met else 'MISSED':7}{line.text}",
                     flush=True,
