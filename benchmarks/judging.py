@@ -2,6 +2,7 @@
 
 import argparse
 import time
+from functools import partial
 
 from benchmarks.client import Client
 from benchmarks.harness import command, fill, measure, report, running, wait_until
@@ -16,7 +17,7 @@ def seconds_for(api: Client, body: dict[str, object]) -> float:
     """From the request that starts a run to the reply that says it is done."""
     started = time.monotonic()
     url = api.post("judge/runs/", body).json()["progress_url"]
-    wait_until(lambda: time.sleep(0.05) or api.get(url).json()["status"] != "running", "the run")  # type: ignore[func-returns-value]
+    wait_until(lambda: api.get(url).json()["status"] != "running", "the run")
     run = api.get(url).json()
     assert run["status"] == "done" and run["calls"] == run["total"], run
     return time.monotonic() - started
@@ -46,7 +47,7 @@ def main() -> None:
         )
         report("Runs page", measure(lambda: page.get("judge/runs/")))
         for over in ("labelled", "backlog"):
-            estimate = measure(lambda over=over: big.post("judge/runs/estimate/", {"over": over}), 5)  # type: ignore[misc]
+            estimate = measure(partial(big.post, "judge/runs/estimate/", {"over": over}), 5)
             report(f"Estimate, {over}", estimate)
 
         def small_runs(name: str) -> list[float]:

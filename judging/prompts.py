@@ -26,11 +26,15 @@ def fingerprint(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
-def basis_of(scheme: Scheme, display: DisplaySettings) -> str:
-    """A hash of all that shapes a prompt and is not stored in its version."""
+def display_hash(display: DisplaySettings) -> str:
     shown = display.model_dump(mode="json", include=set(DisplaySettings.model_fields), exclude_defaults=True)
+    return fingerprint(shown)[:16]
+
+
+def basis_of(scheme: Scheme, display: DisplaySettings) -> str:
+    """A hash of all that shapes a prompt and is not stored in its version. It ends with the display's."""
     asked = [scheme.description, scheme.judge_instructions(), _schema(scheme, reverse=False)]
-    return fingerprint([_OPENING, _DATA, _REPLY, asked, shown])[:32]
+    return fingerprint([_OPENING, _DATA, _REPLY, asked])[:16] + display_hash(display)
 
 
 def _schema(scheme: Scheme, *, reverse: bool) -> dict[str, Any]:

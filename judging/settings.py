@@ -158,12 +158,14 @@ class JudgeSettings(Section):
             ]
 
     def stored(self, change: ConfigChange, previous: Self) -> None:
-        from judging.runs.arrivals import stop_waiting
-        from judging.versions import follow_settings
+        from judging import versions
+        from judging.runs import arrivals, start
 
-        follow_settings(change.project, previous, actor=change.actor)
-        if previous.judge_alignment.arrivals.enabled and not self.judge_alignment.arrivals.enabled:
-            stop_waiting(change.project)
+        versions.follow_settings(change.project, previous, actor=change.actor)
+        if change.keys & type(self).model_fields.keys():
+            arrivals.follow_settings(change.project, previous, actor=change.actor)
+        if previous.model and self.model and previous.model.identity != self.model.identity:
+            start.abandon_paused_runs(change.project, previous.model)
 
 
 def _with_support(alignment: JudgeAlignment, support: AiSupport | None) -> JudgeAlignment:

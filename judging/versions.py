@@ -11,7 +11,7 @@ from annotation.settings import TaskSettings
 from judging import extensions
 from judging.connections import ModelSettings, NoModel
 from judging.models import CurrentVersion, Origin, PromptVersion
-from judging.prompts import basis_of, fingerprint
+from judging.prompts import basis_of, display_hash, fingerprint
 from judging.settings import MAX_RUBRIC_LENGTH, JudgeSettings
 from judging.signals import refresh_signals
 from tenancy.activity import log_activity
@@ -86,9 +86,11 @@ def model_of(version: PromptVersion) -> ModelSettings:
 
 def vary(version: PromptVersion, **changes: Any) -> PromptVersion:
     """A version like this one, under today's scheme and display, apart from `get_version`'s keywords."""
+    # Examples that were written out under another display may hold fields that are hidden now.
+    same_display = version.basis.endswith(display_hash(TaskSettings.of(version.project)))
     same = {
         "rubric": version.rubric,
-        "examples": version.examples,
+        "examples": version.examples if same_display else [],
         "reverse": version.reverse,
         "prompt": version.prompt,
         "model": None if version.imported else model_of(version),

@@ -110,9 +110,11 @@ class Sampler:
         digest = int.from_bytes(hashlib.blake2b(whole.text.encode(), digest_size=8).digest(), signed=True)
         verdicts: list[Verdict] = []
         shown = None
-        while len(verdicts) < self.k and not self._decided(verdicts):
+        while len(verdicts) < self.k:
             verdict = task.cached.get((digest, len(verdicts)))
             if verdict is None:
+                if self._decided(verdicts):
+                    break
                 if shown and time.monotonic() >= self.deadline:
                     return
                 verdict = Verdict(

@@ -68,12 +68,12 @@ class Problem:
 
 _TOO_LONG = (
     r"context[ _](length|window|size)|maximum (model|context) length|(prompt|input) is too long"
-    r"|input token count|too many tokens|reduce the length|`inputs` tokens|request too large"
+    r"|input token count|too many tokens|reduce the length|`inputs` tokens"
 )
 _SPENT = r"insufficient_quota|credit.balance|billing_hard_limit|spend_limit_(exceeded|reached)"
 _BAD_KEY = r"api.key.(not.valid|invalid|expired)|valid api key"
 _NO_SUCH_MODEL = r"model_not_(found|supported)|not a valid model"
-_FILTERED = r"content_filter|content_policy|invalid_prompt|moderation|flagged"
+_FILTERED = r"content_filter|content_policy|invalid_prompt|input was flagged"
 
 
 class Provider:
@@ -118,7 +118,9 @@ class Provider:
         invalid = status in (400, 413, 422)
         if status == 402 or (status in (400, 403, 429) and problem.mentions(_SPENT)):
             return NeedsAttention(f"The account's quota or credit is spent. {said}")
-        if status == 413 or (status in (400, 422, 429, 500) and problem.mentions(_TOO_LONG)):
+        if status == 413 or (status in (400, 422, 500) and problem.mentions(_TOO_LONG)):
+            return TooLong(said)
+        if status == 429 and problem.mentions("request too large"):  # more than a whole minute's tokens
             return TooLong(said)
         if status == 429:
             return RateLimited(f"The provider is limiting the rate of calls. {said}", problem.retry_after)

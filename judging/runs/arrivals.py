@@ -9,8 +9,8 @@ from django.utils import timezone
 from annotation.extensions import Change
 from annotation.models import Item
 from annotation.settings import TaskSettings
-from jobs.models import UNFINISHED, Job
-from jobs.runner import Outcome, cancel_job, carry_on, finish, start_job
+from jobs.models import UNFINISHED, Job, Status
+from jobs.runner import Outcome, cancel_job, carry_on, finish, resume_job, start_job
 from judging.engine.progress import Progress
 from judging.engine.step import Work, judge_step
 from judging.models import Waiting
@@ -18,7 +18,7 @@ from judging.predictions import unjudged
 from judging.runs.start import in_share
 from judging.settings import JudgeSettings, judged_schemes
 from judging.versions import current_version, make_current, working_version
-from tenancy.models import Project
+from tenancy.models import Member, Project
 from tenancy.scopes import project_scope
 from tenancy.sql import fetch
 
@@ -61,11 +61,22 @@ def start_waiting() -> None:
                 start_job(project, KIND, key=scheme)
 
 
-def stop_waiting(project: Project) -> None:
-    """Forget the arrivals that have not been judged. A backlog run can still judge them."""
-    for job in Job.objects.filter(kind=KIND, status__in=UNFINISHED):
-        cancel_job(job)
-    Waiting.objects.filter(project=project).delete()
+def follow_settings(project: Project, previous: JudgeSettings, *, actor: Member | None) -> None:
+    settings, jobs = JudgeSettings.of(project), Job.objects.filter(kind=KIND, status__in=UNFINISHED)
+    was_on, is_on = (each.judge_alignment.arrivals.enabled for each in (previous, settings))
+    if was_on and not is_on:
+        Waiting.objects.all().delete()
+        for job in jobs:
+            cancel_job(job)
+        return
+    if is_on and settings.model and not (was_on and previous.model):
+        for scheme in judged_schemes(project):
+            current = current_version(project, scheme.name)
+            if current is None or current.imported:
+                make_current(working_version(project, scheme.name), actor)
+    # A new key or a higher cap may be what they wait for, and nobody is watching them.
+    for job in jobs.filter(status=Status.PAUSED):
+        resume_job(job)
 
 
 def step(job: Job) -> Outcome:

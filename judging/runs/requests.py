@@ -12,7 +12,7 @@ from judging.connections import NoModel
 from judging.engine.estimate import Estimate
 from judging.runs.start import Over, Plan, check_plan, plan_run, start_plan
 from judging.settings import MAX_RUBRIC_LENGTH, MAX_SAMPLES, Arrivals, Budget, JudgeSettings, judged_schemes
-from judging.versions import current_version, make_current, version_named, working_version
+from judging.versions import version_named, working_version
 from tenancy.api import Body
 from tenancy.errors import Refused
 from tenancy.models import Member, Project
@@ -96,13 +96,8 @@ def set_budget(project: Project, budget: Budget, *, actor: Member | None) -> Non
     update_config(project, {"ai_budget": budget.model_dump(mode="json", exclude_defaults=True)}, actor=actor)
 
 
-@transaction.atomic
 def set_arrivals(project: Project, arrivals: Arrivals, *, actor: Member | None) -> None:
-    """Turning it on makes the connected model the judge of any scheme that has only imported verdicts."""
-    if arrivals.enabled:
-        for scheme in judged_schemes(project):
-            version, current = working_version(project, scheme.name), current_version(project, scheme.name)
-            if current is None or current.imported:
-                make_current(version, actor)
+    if arrivals.enabled and JudgeSettings.of(project).model is None:
+        raise NoModel(project)
     alignment: dict[str, Any] = project.config.get("judge_alignment", {})
     update_config(project, {"judge_alignment": alignment | {"arrivals": arrivals.model_dump()}}, actor=actor)

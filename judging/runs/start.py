@@ -10,8 +10,9 @@ from django.db.models import Exists, F, Max, OuterRef, QuerySet
 
 from annotation.models import Gold, Item
 from jobs.models import UNFINISHED, Job, Status
-from jobs.runner import Outcome, finish, resume_job, start_job
+from jobs.runner import Outcome, cancel_job, finish, resume_job, start_job
 from judging import versions as prompt_versions
+from judging.connections import ModelSettings
 from judging.engine.budget import check_budget
 from judging.engine.estimate import Estimate, combine, estimate_one
 from judging.engine.progress import Tally
@@ -205,3 +206,12 @@ def step(job: Job) -> Outcome:
 def unfinished_runs(project: Project, scheme: str | None = None) -> QuerySet[Job]:
     runs = Job.objects.filter(project=project, kind=KIND, status__in=UNFINISHED).order_by("pk")
     return runs if scheme is None else runs.filter(params__schemes__contains=[scheme])
+
+
+def abandon_paused_runs(project: Project, model: ModelSettings) -> None:
+    """The project has left this model, and resuming would only call it again."""
+    for job in unfinished_runs(project).filter(status=Status.PAUSED):
+        versions = PromptVersion.objects.filter(pk__in=[part["version"] for part in job.params["parts"]])
+        if versions.filter(model=model.identity).exists():
+            cancel_job(job)
+            Job.objects.filter(pk=job.pk).update(message="The model's settings changed. Start a new run.")

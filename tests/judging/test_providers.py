@@ -7,7 +7,7 @@ from jobs.runner import resume_job
 from judging.connections import ModelSettings
 from judging.models import Prediction, Spend, Throttle, Verdict
 from judging.providers import PROVIDERS
-from judging.providers.base import TooLong
+from judging.providers.base import NeedsAttention, Problem, RateLimited, TooLong
 from tests.fakes.dialects import DIALECTS
 from tests.fakes.llm import Fault, Text
 from tests.judging.runs import add_items, run, run_out, start, take_step
@@ -107,6 +107,18 @@ def test_the_token_limit_goes_by_the_name_that_the_server_takes(project, connect
     add_items(project, 1)
     run(project)
     assert model.calls[0].body["max_tokens"] == 800
+
+
+@pytest.mark.parametrize(
+    ("status", "text", "kind"),
+    [
+        (429, "tokens per minute limit exceeded - too many tokens processed", RateLimited),
+        (429, "request too large for gpt-4o on tokens per min", TooLong),
+        (403, "this account was flagged", NeedsAttention),
+    ],
+)
+def test_an_accounts_trouble_is_not_blamed_on_the_item(status, text, kind):
+    assert type(PROVIDERS["openai"].failure(Problem(status, text, text, None), ())) is kind
 
 
 def test_an_old_ollama_that_cuts_the_prompt_is_found_out():

@@ -135,6 +135,18 @@ def test_arrivals_wait_out_an_outage_and_an_item_that_always_fails(project, conn
     assert Prediction.objects.count() == 2
 
 
+def test_arrivals_go_on_when_the_cap_is_raised(project, connect, configure, drain_jobs):
+    connect()
+    configure(ai_budget={"cap_calls": 2}, judge_alignment={"arrivals": {"enabled": True}})
+    add_items(project, 3, label=None)
+    start_waiting()
+    drain_jobs()
+    assert Prediction.objects.count() == 2
+    configure(ai_budget=CAPPED)
+    drain_jobs()
+    assert Prediction.objects.count() == 3
+
+
 def test_a_run_past_the_cap_is_refused_before_any_call(project, connect, configure):
     model = connect()
     add_items(project, 50)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from jobs.runner import resume_job
 from judging.connections import connection_to
 from judging.imports import imported_version
 from judging.settings import JudgeSettings, judged_schemes
@@ -14,7 +15,7 @@ from tenancy.sections import update_config
 from tenancy.sql import fetch
 from tests.conftest import OUTCOME
 from tests.fakes.llm import KEY
-from tests.judging.runs import add_items, run
+from tests.judging.runs import add_items, run, run_out
 
 URL = "https://models.example/v1"
 
@@ -136,6 +137,29 @@ def test_the_project_file_moves_only_what_it_changed(project, configure):
     assert load("From the file.") == ("Edited.", "m")
     assert load("From the file.", model="n") == ("Edited.", "n")
     assert load("Changed.", model="n") == ("Changed.", "n")
+
+
+def test_examples_do_not_carry_a_field_that_was_hidden_since(project, configure):
+    configure(**support())
+    example = {"item": 1, "text": "PRIVATE", "label": "success", "note": ""}
+    make_current(get_version(project, "outcome", examples=[example]), None)
+    configure(annotation_schemes=[OUTCOME | {"description": "Did it work?"}])
+    assert current_version(project, "outcome").examples == [example]
+    configure(hidden_fields=["output"])
+    assert current_version(project, "outcome").examples == []
+
+
+def test_a_paused_run_resumes_with_a_new_key_but_not_with_another_model(project, connect, configure):
+    model = connect(config={"api_key": "wrong"})
+    add_items(project, 1)
+    job = run(project)
+    configure(ai_support=model.ai_support())
+    resume_job(job)
+    assert run_out(job).status == "done"
+    configure(ai_support=model.ai_support(api_key="wrong", model="another"))
+    job = run(project)
+    configure(ai_support=model.ai_support())
+    assert run_out(job).status == "cancelled" and "Start a new run" in job.message
 
 
 def test_connecting_a_model_leaves_imported_verdicts_current(project, configure):
