@@ -88,6 +88,9 @@ class Change(StrEnum):
 # ingestion: decide from the project's settings, without a query, whether there is anything to do.
 items_changed: list[Callable[[Project, Change, Sequence[int]], None]] = []
 
+# Called with the ids of items that are about to be deleted, for copies that no foreign key cascades to.
+items_deleted: list[Callable[[Project, Sequence[int]], None]] = []
+
 
 @dataclass(frozen=True)
 class ItemFilter:

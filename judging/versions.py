@@ -11,7 +11,7 @@ from annotation.settings import TaskSettings
 from judging import extensions
 from judging.connections import ModelSettings, NoModel
 from judging.models import CurrentVersion, Origin, PromptVersion
-from judging.prompts import basis_of, display_hash, fingerprint
+from judging.prompts import HALF_BASIS, basis_of, display_hash, fingerprint
 from judging.settings import MAX_RUBRIC_LENGTH, JudgeSettings
 from judging.signals import refresh_signals
 from tenancy.activity import log_activity
@@ -102,7 +102,7 @@ def vary(version: PromptVersion, **changes: Any) -> PromptVersion:
 
 
 def is_outdated(version: PromptVersion, project: Project) -> bool:
-    """Whether its scheme or the display has changed, so that it would no longer ask what it did."""
+    """Whether its scheme, the display or an example has changed, so that it cannot ask what it did."""
     task = TaskSettings.of(project)
     return version.basis != basis_of(task.scheme(version.scheme), task)
 
@@ -114,7 +114,7 @@ def runnable(version: PromptVersion, project: Project) -> PromptVersion:
     if not is_outdated(version, project):
         return version
     version.project = project
-    return vary(version, origin=version.origin, note="The scheme or the display changed.")
+    return vary(version, origin=version.origin, note="The scheme, the display or an example changed.")
 
 
 def working_version(
@@ -185,6 +185,16 @@ def make_current(version: PromptVersion, actor: Member | None) -> None:
     refresh_signals(version)
     for listener in extensions.current_changed:
         listener(project, version)
+
+
+def forget_examples(project: Project, items: Sequence[int]) -> None:
+    """Take deleted items' text out of versions. These keep their verdicts, and a successor runs instead."""
+    deleted = set(items)
+    for version in PromptVersion.objects.filter(project=project).exclude(examples=[]):
+        kept = [example for example in version.examples if example.get("item") not in deleted]
+        if kept != version.examples:
+            version.examples, version.basis = kept, f"outdated{version.basis[-HALF_BASIS:]}"
+            version.save(update_fields=["examples", "basis"])
 
 
 def follow_settings(project: Project, previous: JudgeSettings, *, actor: Member | None) -> None:

@@ -75,9 +75,7 @@ def _advance(job: Job, work: Work, version: PromptVersion, progress: Progress) -
     if not items:
         return None
     if is_outdated(version, project):
-        raise Refused(
-            f"The scheme {version.scheme!r} or the display has changed since this began. Start again."
-        )
+        raise Refused("The scheme, the display or an example has changed since this began. Start again.")
     price = Price.of(model, JudgeSettings.of(project).ai_budget.prices)
     if problem := price_problem(project, price):
         return pause(problem)

@@ -17,7 +17,7 @@ from judging.models import Waiting
 from judging.predictions import unjudged
 from judging.runs.start import in_share
 from judging.settings import JudgeSettings, judged_schemes
-from judging.versions import current_version, make_current, working_version
+from judging.versions import current_version, is_outdated, make_current, working_version
 from tenancy.models import Member, Project
 from tenancy.scopes import project_scope
 from tenancy.sql import fetch
@@ -90,7 +90,7 @@ def step(job: Job) -> Outcome:
     if not asked or settings.model is None or (version and version.imported):
         waiting.delete()
         return finish()
-    if version is None:
+    if version is None or is_outdated(version, project):
         make_current(version := working_version(project, scheme), None)
 
     # During an outage newcomers join the round, so that an item that always fails cannot hold them up.
