@@ -58,6 +58,9 @@ def store_items(project: Project, items: Iterable[NewItem], merge: Merge | None 
 def _store(project: Project, sent: dict[str, list[NewItem]], merge: Merge) -> Stored:
     placer = current_placer(project)
     stored, changed = Stored(), []
+    if len(sent) <= FEW:
+        # Most are new, and a look for them first would cost as much as the insert.
+        changed += _insert(project, placer, list(sent), sent, merge, stored)
     # An id that another sender inserts meanwhile is found, and merged, on the next round.
     while waiting := [name for name in sent if name not in stored.ids]:
         changed += _merge_existing(project, placer, waiting, sent, merge, stored)
@@ -81,7 +84,7 @@ _INSERT = f"""
         audit_draw, audit_share, audit_member, title, priority, rule, badge, blind_badge, position, wanted,
         review_next, labelled, held, seen_by, has_blind_label, settled
     )
-    SELECT id, %(project)s, name, nextval('annotation_content_id_seq'), facets, signals, %(now)s,
+    SELECT id, %(project)s::bigint, name, nextval('annotation_content_id_seq'), facets, signals, %(now)s,
         u, %(share)s::float8, u < %(share)s::float8,
         title, priority, rule, badge, blind_badge, position, wanted,
         false, 0, 0, '{{}}', false, false
@@ -94,6 +97,16 @@ _INSERT = f"""
     ORDER BY name COLLATE "C"
     ON CONFLICT (project_id, external_id) DO NOTHING
     RETURNING external_id, id, content_id
+"""
+# For so few items, round trips cost more than the work, so their payloads go in the same statement.
+FEW = 16
+_INSERT_FEW = f"""
+    WITH added AS ({_INSERT}), contents AS (
+        INSERT INTO annotation_content (id, project_id, item_id, data, created_at)
+        SELECT content_id, %(project)s::bigint, id, value::text, %(now)s
+        FROM added JOIN json_each(%(payloads)s::json) ON key = external_id
+    )
+    SELECT * FROM added
 """
 
 
@@ -116,11 +129,13 @@ def _insert(
         )
         rows.append(row)
     share = placer.settings.audit.share
-    inserted = fetch(
-        _INSERT, {"project": project.pk, "now": timezone.now(), "share": share, "rows": as_json(rows)}
-    )
-    inserted.sort(key=lambda row: row[1])
-    _write_contents(project, [(content, item, payloads[name]) for name, item, content in inserted])
+    params = {"project": project.pk, "now": timezone.now(), "share": share, "rows": as_json(rows)}
+    if len(names) <= FEW:
+        inserted = fetch(_INSERT_FEW, params | {"payloads": as_json(payloads)}, prepared=True)
+        inserted.sort(key=lambda row: row[1])
+    else:
+        inserted = sorted(fetch(_INSERT, params), key=lambda row: row[1])
+        _write_contents(project, [(content, item, payloads[name]) for name, item, content in inserted])
     for name, item, _ in inserted:
         stored.ids[name] = item
         stored.updated += len(sent[name]) - 1
@@ -215,6 +230,7 @@ def current_placer(project: Project) -> Placer:
         "SELECT config_revision, pg_advisory_xact_lock_shared(hashtextextended('placing', id)) "
         "FROM tenancy_project WHERE id = %s",
         [project.pk],
+        prepared=True,
     )
     if revision != project.config_revision:
         project.refresh_from_db(fields=["config", "config_revision"])

@@ -76,7 +76,7 @@ _BY_USER = f"""
 def admit(request: HttpRequest, permission: Permission, org: str | None, project: str | None) -> Access:
     """The caller's access to the project that the path names, else the key's or the user's current one."""
     if token := key_in(request):
-        access = _by_key(token)
+        access = access_by_key(token)
         if org and (org, project) != (access.project.organisation.slug, access.project.slug):
             raise NotFound(NO_SUCH_PROJECT)
         count_request(access.project.organisation)
@@ -135,7 +135,7 @@ def projects_of(user: User) -> list[tuple[Project, str]]:
         return [(project, project.role) for project in mine if project.role]
 
 
-def _by_key(token: str) -> Access:
+def access_by_key(token: str) -> Access:
     access = _one(_BY_KEY, [digest_of(token)], by_key=True)
     if access is None:
         raise NotLoggedIn("This API key is unknown, expired or revoked.")
@@ -143,7 +143,9 @@ def _by_key(token: str) -> Access:
 
 
 def _one(sql: str, params: list[object], *, by_key: bool) -> Access | None:
-    for project, organisation, member, role in fetch_models(sql, params, Project, Organisation, Member):
+    for project, organisation, member, role in fetch_models(
+        sql, params, Project, Organisation, Member, prepared=by_key
+    ):
         project.organisation = member.organisation = organisation
         return Access(project, member, role, by_key)
     return None

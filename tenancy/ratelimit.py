@@ -21,12 +21,12 @@ def redis_client() -> redis.Redis:
     return _client(settings.CELERY_BROKER_URL)
 
 
-def count_request(organisation: Organisation) -> None:
+def count_request(organisation: Organisation, number: int = 1) -> None:
     minute, second = divmod(int(time.time()), 60)
     name = f"assay:requests:{organisation.pk}:{minute}"
     try:
-        requests = redis_client().incr(name)
-        if requests == 1:
+        requests = redis_client().incr(name, number)
+        if requests == number:
             redis_client().expire(name, 120)
     except redis.RedisError:
         # Traces and labels matter more than the limit, and they need only PostgreSQL.

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import msgspec
 from django.db import OperationalError, connection, transaction
+from django.db.backends.postgresql.base import ServerBindingCursor
 from django.db.models import Model
 from psycopg.errors import DeadlockDetected
 
@@ -18,8 +19,11 @@ T = TypeVar("T")
 DEADLOCK_RETRIES = 5
 
 
-def fetch(sql: str, params: Params = ()) -> list[tuple[Any, ...]]:
+def fetch(sql: str, params: Params = (), *, prepared: bool = False) -> list[tuple[Any, ...]]:
+    """A `prepared` statement is planned once for each connection, so its plan must suit every project."""
     with connection.cursor() as cursor:
+        if prepared:
+            cursor.cursor = ServerBindingCursor(connection.connection)
         cursor.execute(sql, params)
         return cursor.fetchall() if cursor.description else []
 
@@ -48,10 +52,10 @@ def columns(model: type[Model], alias: str) -> str:
     return ", ".join(f'{alias}."{field.column}"' for field in model._meta.concrete_fields)
 
 
-def fetch_models(sql: str, params: Params, *models: type[Model]) -> list[list[Any]]:
+def fetch_models(sql: str, params: Params, *models: type[Model], prepared: bool = False) -> list[list[Any]]:
     """Per row, an instance of each model from its `columns`, followed by any further values."""
     results = []
-    for row in fetch(sql, params):
+    for row in fetch(sql, params, prepared=prepared):
         values = iter(row)
         instances: list[Any] = []
         for model in models:

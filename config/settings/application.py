@@ -39,6 +39,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "config.middleware.OperationsMiddleware",
     "django.middleware.security.SecurityMiddleware",
+    "ingestion.push.express.ExpressMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "tenancy.middleware.GuardMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",

@@ -23,7 +23,6 @@ _LONGEST_WAIT = 3600
 class LangfuseError(Refused):
     """Langfuse gave no usable answer. It may later."""
 
-    status = 502
     code = "langfuse_failed"
 
 

@@ -167,7 +167,8 @@ class RemoteTrace(SourceOwned):
             fetch(
                 f"""
                 INSERT INTO {cls._meta.db_table} ({", ".join(rows[0])})
-                SELECT {", ".join(rows[0])} FROM jsonb_populate_recordset(NULL::{cls._meta.db_table}, %s::jsonb)
+                SELECT {", ".join(rows[0])}
+                FROM jsonb_populate_recordset(NULL::{cls._meta.db_table}, %s::jsonb)
                 ON CONFLICT (source_id, trace_id) DO UPDATE
                 SET {", ".join(f"{name} = excluded.{name}" for name in names)}
                 """,

@@ -171,11 +171,9 @@ def apply_file(change: ConfigChange, listed: Sequence[LangfuseSettings]) -> None
     for place, settings in enumerate(listed):
         changes = settings.model_dump(mode="json", exclude_unset=True)
         try:
-            changes |= {
-                key: change.expand(changes[key])
-                for key in ("api_url", "public_key", "secret_key")
-                if key in changes
-            }
+            changes["api_url"] = url = change.expand(settings.api_url, sent_to=None)
+            changes["public_key"] = change.expand(settings.public_key)
+            changes["secret_key"] = change.expand(settings.secret_key, sent_to=url)
         except UnsetVariable as unset:
             change.warnings.append(f"trace_ingestion.sources[{place}] was left as it is. {unset}")
             continue

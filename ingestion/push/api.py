@@ -84,17 +84,7 @@ class Webhook(_PushView):
         tally.count(
             project, len(steps), report.n_rejected, report.rejected[0].reason if report.rejected else ""
         )
-        first = next(iter(steps), None)
-        return json_response(
-            {
-                "status": "accepted",
-                "trace_id": first,
-                "steps": steps[first] if first else 0,
-                "ingested": len(steps),
-                "trace_ids": list(steps),
-                **report.model_dump(),
-            }
-        )
+        return json_response(receipt.reply())
 
 
 class Otlp(_PushView):

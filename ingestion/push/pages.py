@@ -12,7 +12,7 @@ from ingestion.push.snippets import snippets
 from ingestion.push.tally import tally_of
 from tenancy.access import Access
 from tenancy.api import whole_number
-from tenancy.keys import create_key
+from tenancy.keys import issue_key
 from tenancy.roles import Permission, Role
 from tenancy.views import manager_page, project_view
 
@@ -23,7 +23,7 @@ _SHOWN = 5
 def connect(request: HttpRequest, access: Access) -> HttpResponse:
     key = ""
     if request.method == "POST":
-        _, key = create_key(access.project, Role.INGEST, name="Connect page", actor=access.member)
+        _, key = issue_key(access, Role.INGEST, "Connect page")
     url = (settings.PUBLIC_URL or request.build_absolute_uri("/")).rstrip("/")
     context = {"key": key, "snippets": snippets(url, key or "YOUR_KEY")}
     if request.method == "POST" and request.headers.get("HX-Request"):

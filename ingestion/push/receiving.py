@@ -30,6 +30,22 @@ class Receipt:
     # How many steps each trace has, by id, in the order sent.
     steps: dict[str, int] = field(default_factory=dict)
 
+    def reply(self) -> dict[str, Any]:
+        first = next(iter(self.steps), None)
+        return {
+            "status": "accepted",
+            "trace_id": first,
+            "steps": self.steps[first] if first else 0,
+            "ingested": len(self.steps),
+            "trace_ids": list(self.steps),
+            **vars(self.report),
+        }
+
+
+def is_plain(data: dict[str, Any]) -> bool:
+    """Whether this is one trace, in no format that holds spans."""
+    return not ("resourceSpans" in data or data.keys() == {"traces"} or langsmith.recognises(data))
+
 
 def receive(project: Project, body: bytes, form: str = "auto") -> Receipt:
     """Store each trace that can be read, and list those that cannot. With none to store, it is refused."""

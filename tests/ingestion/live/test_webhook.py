@@ -290,3 +290,38 @@ VALUES = st.recursive(
 @given(st.dictionaries(st.sampled_from(WORDS), VALUES, max_size=6), st.sampled_from([WEBHOOK, LANGSMITH]))
 def test_no_body_causes_a_server_error(api, body, route):
     assert api.post(route, body).status_code in (200, 400)
+
+
+def test_a_single_trace_takes_three_statements(api, django_assert_num_queries):
+    api.post(WEBHOOK, {"id": "first"})
+    # The key; the project's revision; the item with its payload. The test's own transaction adds a savepoint.
+    with django_assert_num_queries(3 + 2):
+        assert api.post(WEBHOOK, {"id": "t", "input": "Hi"}).json()["created"] == 1
+
+
+def test_traces_committed_together_each_get_their_own_answer(transactional_db, person):
+    key, replies = person("ingest").key, []
+    # One handler, as in a web process.
+    client = Client(headers={"X-API-Key": key})
+    client.post(WEBHOOK, {"id": "shared"}, content_type="application/json")
+
+    def send(number):
+        own = Client(headers={"X-API-Key": key})
+        own.handler = client.handler
+        for turn in range(10):
+            for body in ({"id": f"{number}-{turn}"}, {"id": "shared", f"{number}-{turn}": 1}, {"id": []}):
+                replies.append((body["id"], own.post(WEBHOOK, body, content_type="application/json").json()))
+        connection.close()
+
+    threads = [threading.Thread(target=send, args=[number]) for number in range(6)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert len(replies) == 180
+    for name, reply in replies:
+        if name == []:
+            assert "id should be text" in reply["error"]
+        else:
+            assert (reply["trace_id"], reply["updated" if name == "shared" else "created"]) == (name, 1)
+    assert Item.objects.count() == len(Item.objects.get(external_id="shared").content.data) == 61
