@@ -7,9 +7,8 @@ from rest_framework.utils.urls import replace_query_param
 
 from judging.alignment.pairs import Kind, page_of, show
 from judging.alignment.replies import AlignmentReport, JudgedPair, pair_reply
-from judging.alignment.report import build_report
+from judging.alignment.report import build_report, listed_version
 from judging.alignment.views import alignment_reply, selection_in
-from judging.versions import version_named
 from tenancy.api import MAX_PAGE_SIZE, PAGE_SIZE, PAGING, Page, ProjectAPIView, whole_number
 from tenancy.roles import Permission
 
@@ -49,8 +48,8 @@ class VersionItems(ProjectAPIView):
     )
     def get(self, request: Request, version: str) -> Response:
         """Audit members are held out. The caller is recorded as having seen the verdicts that are listed."""
-        judge = version_named(version)
-        report = build_report(self.access.project, asked=judge)
+        judge = listed_version(version)
+        report = build_report(self.access.project, asked=judge, brief=True)
         selection = selection_in(request._request, report)
         limit = whole_number(request._request, "limit", PAGE_SIZE, least=1, most=MAX_PAGE_SIZE)
         pairs, cursor = page_of(

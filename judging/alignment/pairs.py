@@ -19,6 +19,7 @@ from tenancy.text import load_json
 
 class Kind(StrEnum):
     ALL = "all"
+    COMPARED = "compared"
     AGREEMENTS = "agreements"
     DISAGREEMENTS = "disagreements"
     ABSTENTIONS = "abstentions"
@@ -28,6 +29,7 @@ class Kind(StrEnum):
 
 _CONDITIONS = {
     Kind.ALL: "true",
+    Kind.COMPARED: "p.value IS NOT NULL",
     Kind.AGREEMENTS: "p.value = g.value",
     Kind.DISAGREEMENTS: "p.value <> g.value",
     Kind.ABSTENTIONS: "p.value IS NULL",
@@ -52,6 +54,7 @@ class Selection:
         answered = cell.judged is not None
         of_kind = {
             Kind.ALL: True,
+            Kind.COMPARED: answered,
             Kind.AGREEMENTS: cell.judged == cell.gold,
             Kind.DISAGREEMENTS: answered and cell.judged != cell.gold,
             Kind.ABSTENTIONS: not answered,

@@ -7,13 +7,14 @@ from django.utils.safestring import SafeString
 from annotation.blindness import expose
 from annotation.extensions import ItemFilter
 from annotation.filters import label_choices, scheme_and_label
-from annotation.models import Exposure, Item
+from annotation.models import Exposure, Gold, Item
 from annotation.settings import TaskSettings
-from judging.alignment.report import build_reports, reported_schemes
+from judging.alignment.report import build_reports, listed_version, reported_schemes, version_numbers
 from judging.models import Prediction
-from judging.versions import current_version, current_versions, listed_versions, version_named
+from judging.versions import current_version, current_versions, listed_versions
 from tenancy.access import Access
 from tenancy.errors import Refused
+from tenancy.models import Project
 
 MOST_VERDICTS_SHOWN = 20
 
@@ -21,20 +22,26 @@ MOST_VERDICTS_SHOWN = 20
 def overview_panel(access: Access) -> SafeString | None:
     if not (schemes := reported_schemes(access.project)):
         return None
-    context = {"access": access, "project": access.project, "reports": build_reports(access.project, schemes)}
+    context = {
+        "access": access,
+        "project": access.project,
+        "reports": build_reports(access.project, schemes, brief=True),
+    }
     return render_to_string("judging/alignment/overview.html", context)
+
+
+def has_kappa(project: Project) -> bool:
+    """Whether a current version has judged an item with gold."""
+    gold = Gold.objects.filter(item=OuterRef("item"), scheme=OuterRef("version__scheme"))
+    return Prediction.objects.filter(Exists(gold), version__in=current_versions(project).values()).exists()
 
 
 def item_panel(access: Access, item: Item) -> SafeString | None:
     """Every version's verdict, the current ones first."""
     project = access.project
-    numbers = listed_versions(project).values_list("pk", "scheme")
-    names, counts = {}, dict[str, int]()
-    for pk, scheme in numbers:
-        counts[scheme] = counts.get(scheme, 0) + 1
-        names[pk] = f"v{counts[scheme]}"
+    numbers = version_numbers(listed_versions(project).values_list("pk", "scheme"))
     schemes = {scheme.name: scheme for scheme in TaskSettings.of(project).annotation_schemes}
-    found = Prediction.objects.filter(item=item, version__in=names, version__scheme__in=schemes)
+    found = Prediction.objects.filter(item=item, version__in=numbers, version__scheme__in=schemes)
     current = {version.pk for version in current_versions(project).values()}
     predictions = sorted(
         found.select_related("version").defer("version__examples"),
@@ -46,7 +53,7 @@ def item_panel(access: Access, item: Item) -> SafeString | None:
     rows = [
         {
             "prediction": each,
-            "name": names[each.version_id],
+            "name": f"v{numbers[each.version_id]}",
             "label": schemes[each.version.scheme].describe(each.value),
             "is_current": each.version_id in current,
             "is_outdated": each.content_id != item.content_id,
@@ -66,7 +73,7 @@ def _judged_as(access: Access, items: QuerySet[Item], value: str) -> QuerySet[It
 
 def _judged_by(access: Access, items: QuerySet[Item], public_id: str) -> QuerySet[Item]:
     return items.filter(
-        Exists(Prediction.objects.filter(version=version_named(public_id), item=OuterRef("pk")))
+        Exists(Prediction.objects.filter(version=listed_version(public_id), item=OuterRef("pk")))
     )
 
 

@@ -1,8 +1,10 @@
 """Putting the report together: for each scheme, one version's figures beside those of the others."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from typing import Any
 
 from annotation.models import Gold, Item
@@ -14,9 +16,9 @@ from judging.alignment.counting import tallies
 from judging.alignment.extensions import Production
 from judging.alignment.position import position_bias
 from judging.alignment.tally import Tally
-from judging.models import PromptVersion
+from judging.models import Origin, PromptVersion
 from judging.settings import judged_schemes
-from judging.versions import current_versions, listed_versions
+from judging.versions import current_versions, listed_versions, version_named
 from judging.workbench.models import Trial
 from stats.classification import Scores, cohen_kappa, label_scores, landis_koch
 from stats.figure import Figure
@@ -130,6 +132,14 @@ class Report:
         return max(0, self.labelled - self.tally.judged - learned)
 
 
+def listed_version(public_id: str) -> PromptVersion:
+    """A version in the history, which a label-order probe is not."""
+    version = version_named(public_id)
+    if version.origin == Origin.PROBE:
+        raise NotFound(f"{version} only probes the order of the labels of {version.parent}.")
+    return version
+
+
 def reported_schemes(project: Project) -> list[Scheme]:
     """Those that the judge is set to answer, and those with verdicts from elsewhere."""
     named = {scheme.name for scheme in judged_schemes(project)} | current_versions(project).keys()
@@ -149,32 +159,46 @@ def reported_scheme(project: Project, name: str = "") -> Scheme:
     raise NotFound(f"No judge answers a scheme named {name[:100]!r}. The judged schemes are {names}.")
 
 
+def version_numbers(versions: Iterable[tuple[int, str]]) -> dict[int, int]:
+    """Each version's place in its scheme's history, from the listed versions' ids and schemes."""
+    counters: defaultdict[str, Iterator[int]] = defaultdict(lambda: count(1))
+    return {pk: next(counters[scheme]) for pk, scheme in versions}
+
+
 def build_reports(
-    project: Project, schemes: Sequence[Scheme], asked: PromptVersion | None = None
+    project: Project, schemes: Sequence[Scheme], asked: PromptVersion | None = None, *, brief: bool = False
 ) -> list[Report]:
+    """With `brief`, each history holds only the shown version, so that no other is counted."""
+    if asked and asked.scheme not in (scheme.name for scheme in schemes):
+        raise NotFound(f"{asked} answers {asked.scheme}, which is not a judged single-choice scheme.")
     current = current_versions(project)
     shown = current | ({asked.scheme: asked} if asked else {})
     listed = listed_versions(project).filter(scheme__in=[scheme.name for scheme in schemes])
     versions = list(listed.select_related("author").defer("examples"))
-    counted = tallies(project, sorted(versions, key=lambda each: (each != shown.get(each.scheme), -each.pk)))
+    wanted = [version for version in reversed(versions) if not brief or version == shown.get(version.scheme)]
+    counted = tallies(project, sorted(wanted, key=lambda version: version != shown.get(version.scheme)))
+    numbers = version_numbers((version.pk, version.scheme) for version in versions)
     tried = Trial.picked_items(versions)
     reports = []
     for scheme in schemes:
         history = [
             Entry(
                 version,
-                number,
+                numbers[version.pk],
                 counted[version.pk],
                 is_current=version == current.get(scheme.name),
                 only_tried=version.pk in tried and counted[version.pk].judged <= len(tried[version.pk]),
             )
-            for number, version in enumerate((each for each in versions if each.scheme == scheme.name), 1)
+            for version in reversed(wanted)
+            if version.scheme == scheme.name
         ]
         chosen = next((entry for entry in history if entry.version == shown.get(scheme.name)), None)
         reports.append(Report(project, scheme, history, chosen))
     return reports
 
 
-def build_report(project: Project, scheme_name: str = "", asked: PromptVersion | None = None) -> Report:
+def build_report(
+    project: Project, scheme_name: str = "", asked: PromptVersion | None = None, *, brief: bool = False
+) -> Report:
     scheme = reported_scheme(project, asked.scheme if asked else scheme_name)
-    return build_reports(project, [scheme], asked)[0]
+    return build_reports(project, [scheme], asked, brief=brief)[0]

@@ -1,9 +1,11 @@
 """The report's pages."""
 
+from datetime import timedelta
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
+from django.utils import timezone
 from django.utils.http import urlencode
 
 from annotation.blindness import expose
@@ -11,13 +13,14 @@ from annotation.display import build_view, render_view
 from annotation.labels import adjudicate
 from annotation.models import Exposure, Item
 from annotation.settings import TaskSettings
+from jobs.models import Job, Status
 from judging.alignment.pairs import DISAGREEMENTS, Kind, Selection, page_of, pairs_of, show, with_notes
 from judging.alignment.replies import report_reply
-from judging.alignment.report import Report, build_report, build_reports, reported_schemes
+from judging.alignment.report import Report, build_report, build_reports, listed_version, reported_schemes
 from judging.models import PromptVersion
+from judging.runs.start import KIND as RUN
 from judging.runs.start import unfinished_runs
 from judging.settings import JudgeSettings
-from judging.versions import version_named
 from tenancy.access import Access
 from tenancy.api import whole_number
 from tenancy.errors import NotFound, Refused
@@ -28,10 +31,11 @@ from ui.charts import Point
 
 PAIRS_ON_A_PAGE = 25
 PAIRS_IN_THE_REPORT = 5
+RECENT = timedelta(minutes=30)
 
 
 def asked_version(request: HttpRequest, param: str = "prompt_version") -> PromptVersion | None:
-    return version_named(name) if (name := request.GET.get(param)) else None
+    return listed_version(name) if (name := request.GET.get(param)) else None
 
 
 def alignment_reply(request: HttpRequest, access: Access) -> Any:
@@ -57,6 +61,16 @@ def page_context(access: Access, report: Report) -> dict[str, Any]:
         "schemes": reported_schemes(access.project),
         "model": JudgeSettings.of(access.project).model,
     }
+
+
+def runs_to_show(access: Access, report: Report) -> list[Job]:
+    """The unfinished ones, and the latest if it has just stopped short or has something to say."""
+    name = report.scheme.name
+    recent = Job.objects.filter(
+        kind=RUN, params__schemes__contains=[name], finished_at__gt=timezone.now() - RECENT
+    )
+    stopped = [job for job in recent.order_by("-pk")[:1] if job.status != Status.DONE or job.message]
+    return list(unfinished_runs(access.project, name)) or stopped
 
 
 def listing(
@@ -99,7 +113,7 @@ def alignment(request: HttpRequest, access: Access) -> HttpResponse:
     if not reported_schemes(access.project):
         return manager_page(request, "judging/alignment/no_scheme.html", {}, title="Judge alignment")
     report = build_report(access.project, request.GET.get("scheme", ""), asked_version(request))
-    context = page_context(access, report) | {"runs": unfinished_runs(access.project, report.scheme.name)}
+    context = page_context(access, report) | {"runs": runs_to_show(access, report)}
     if report.shown and report.tally.judged:
         context |= listing(request, access, report, DISAGREEMENTS, PAIRS_IN_THE_REPORT) | _pictures(
             access, report
@@ -131,10 +145,15 @@ def _pictures(access: Access, report: Report) -> dict[str, Any]:
 @project_view(Permission.READ)
 def items(request: HttpRequest, access: Access, version: str) -> HttpResponse:
     """The items behind a count in the report."""
-    report = build_report(access.project, asked=version_named(version))
+    report = build_report(access.project, asked=listed_version(version), brief=True)
     selection = selection_in(request, report)
     context = page_context(access, report) | listing(request, access, report, selection)
-    titles = {Kind.ALL: "Items", Kind.BLIND: "Blind labels", Kind.ASSISTED: "Assisted labels"}
+    titles = {
+        Kind.ALL: "Items",
+        Kind.COMPARED: "Items",
+        Kind.BLIND: "Blind labels",
+        Kind.ASSISTED: "Assisted labels",
+    }
     title = titles.get(selection.kind, selection.kind.capitalize())
     return manager_page(
         request, "judging/alignment/items.html", context | {"selection": selection}, title=title
@@ -144,7 +163,7 @@ def items(request: HttpRequest, access: Access, version: str) -> HttpResponse:
 @project_view(Permission.READ, post=Permission.MANAGE)
 def pair(request: HttpRequest, access: Access, version: str, item: int) -> HttpResponse:
     """GET gives the trace under a listed pair. POST corrects its gold, and gives the pair back."""
-    judge, settings = version_named(version), TaskSettings.of(access.project)
+    judge, settings = listed_version(version), TaskSettings.of(access.project)
     found = get_object_or_404(Item.objects, pk=item)
     if request.method != "POST":
         return HttpResponse(render_view(build_view(settings, found.content.data)))

@@ -9,11 +9,16 @@ from rest_framework.utils.urls import replace_query_param
 
 from jobs.progress import JobProgress, progress_of
 from judging.alignment.replies import VersionAlignment, history_reply, version_reply
-from judging.alignment.report import build_report, build_reports, reported_scheme, reported_schemes
+from judging.alignment.report import (
+    build_report,
+    build_reports,
+    listed_version,
+    reported_scheme,
+    reported_schemes,
+)
 from judging.engine.estimate import Estimate
 from judging.models import PromptVersion
 from judging.settings import MAX_RUBRIC_LENGTH
-from judging.versions import version_named
 from judging.workbench import proposals, rubrics
 from judging.workbench.comparison import Change
 from judging.workbench.examples import MOST_EXAMPLES
@@ -61,7 +66,7 @@ class MakeCurrent(ProjectAPIView):
 
     @extend_schema(summary="Make a version current", request=None, responses=VersionAlignment)
     def post(self, request: Request, version: str) -> Response:
-        rubrics.restore(self.access, chosen := version_named(version))
+        rubrics.restore(self.access, chosen := listed_version(version))
         entry = build_report(self.access.project, asked=chosen).shown
         assert entry
         return Response(version_reply(entry))
@@ -105,7 +110,7 @@ class RubricDraft(Body):
 
     @property
     def base_version(self) -> PromptVersion | None:
-        return version_named(self.base) if self.base else None
+        return listed_version(self.base) if self.base else None
 
 
 class RubricPrice(ProjectAPIView):

@@ -81,7 +81,7 @@ def _open(
     else:
         params = {"proposal": proposal.pk, "max_items": max_items}
         _check_scoring_is_affordable(base, max_items)
-        proposal.job = start_job(project, SUGGEST, params, actor=access.member)
+        proposal.job = start_job(project, SUGGEST, params, total=1, actor=access.member)
         proposal.save(update_fields=["job"])
     return proposal
 
@@ -126,7 +126,7 @@ def suggest_step(job: Job) -> Outcome:
         )
         if version == base:
             raise Refused("The model left the rubric as it was.")
-        proposal.version = version
+        proposal.version, job.done = version, 1
         proposal.save(update_fields=["version"])
     with transaction.atomic():
         # The manager may have cancelled or dismissed it while the model was writing.

@@ -115,9 +115,7 @@ def gold_of(scheme: str) -> QuerySet[Gold]:
 
 def restore(access: Access, version: PromptVersion) -> None:
     """Make any version in the history current."""
-    entry = build_report(access.project, asked=version).shown
-    if entry is None:
-        raise Refused(f"{version} only probes the order of the labels, so it cannot be current.")
-    if entry.only_tried:
+    entry = build_report(access.project, asked=version, brief=True).shown
+    if entry and entry.only_tried:
         raise Refused(f"{entry.name} has only been tried on a few items. Run it to make it current.")
     make_current(version, access.member)

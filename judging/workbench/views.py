@@ -7,16 +7,14 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.http import urlencode
 
-from jobs.models import Job
+from jobs.models import Job, Status
 from judging.alignment.counting import MOST_PAIRS_COUNTED
 from judging.alignment.pairs import DISAGREEMENTS, show
-from judging.alignment.report import Report, build_report, reported_scheme, reported_schemes
-from judging.alignment.views import PAIRS_ON_A_PAGE, asked_version, listing, page_context
+from judging.alignment.report import Report, build_report, listed_version, reported_scheme, reported_schemes
+from judging.alignment.views import PAIRS_ON_A_PAGE, asked_version, listing, page_context, runs_to_show
 from judging.connections import NoModel
 from judging.models import PromptVersion
-from judging.runs.start import unfinished_runs
 from judging.settings import MAX_RUBRIC_LENGTH, JudgeSettings
-from judging.versions import version_named
 from judging.workbench import proposals, rubrics
 from judging.workbench.comparison import Change, Comparison, compare, trial_results
 from judging.workbench.models import Method, Proposal, Trial
@@ -38,7 +36,7 @@ def _to_connection(request: HttpRequest, access: Access) -> HttpResponse:
 
 
 def _posted_base(request: HttpRequest) -> PromptVersion | None:
-    return version_named(name) if (name := request.POST.get("base")) else None
+    return listed_version(name) if (name := request.POST.get("base")) else None
 
 
 @project_view(Permission.READ, post=Permission.MANAGE)
@@ -73,9 +71,11 @@ def _workbench_page(
         )
     offers = _offers(report)
     own_jobs = {trial.job_id if trial else None, *(offer["proposal"].job_id for offer in offers)}
-    runs = [job for job in unfinished_runs(access.project, scheme) if job.pk not in own_jobs]
-    # While a rubric is being run, the editor goes on showing it.
-    becoming_current = next(filter(None, (_becoming_current(report, job) for job in runs)), None)
+    runs = [job for job in runs_to_show(access, report) if job.pk not in own_jobs]
+    # Until a rubric's run is done, the editor goes on showing it.
+    becoming_current = next(
+        filter(None, (_becoming_current(report, job) for job in runs if job.status != Status.DONE)), None
+    )
     current = report.current.version if report.current else None
     base = asked_version(request, "from") or (trial.version if trial else None) or becoming_current or current
     context = page_context(access, report) | {
@@ -89,7 +89,6 @@ def _workbench_page(
         "runs": runs,
         "offers": offers,
         "trial": trial,
-        "suggestion_job": proposals.SUGGEST,
     }
     if trial and trial.is_done:
         context["results"] = results = trial_results(trial)
@@ -157,7 +156,7 @@ def act(request: HttpRequest, access: Access) -> HttpResponse:
         elif "probe" in request.POST:
             start_probe(access, [scheme])
         elif "restore" in request.POST:
-            rubrics.restore(access, version_named(request.POST["restore"]))
+            rubrics.restore(access, listed_version(request.POST["restore"]))
             messages.success(request, "That version is now current.")
     except NoModel:
         return _to_connection(request, access)

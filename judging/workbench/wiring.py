@@ -13,6 +13,16 @@ def register() -> None:
     annotation_extensions.item_filters.extend(panels.FILTERS)
     annotation_extensions.item_panels.append(panels.item_panel)
     annotation_extensions.overview_panels.append(annotation_extensions.Panel(20, panels.overview_panel))
+    annotation_extensions.first_steps.append(
+        annotation_extensions.FirstStep(
+            50,
+            "Get your first kappa",
+            "Run a rubric on the labelled items to see how far the judge agrees with people.",
+            "Open the workbench",
+            "workbench",
+            panels.has_kappa,
+        )
+    )
     judging_extensions.example_pickers.append(examples.labelled_examples)
     register_job(counting.RECOUNT, "Recounting judge alignment", counting.recount_step)
     register_job(proposals.SUGGEST, "Writing a rubric", proposals.suggest_step)

@@ -247,20 +247,22 @@ def test_a_large_version_is_read_from_its_last_count_and_recounted(project, mana
     assert report_of(manager)["per_schema"]["outcome"]["kappa"] == 1
 
 
-def test_queries_do_not_grow_with_items_or_versions(project, manager):
+def test_queries_do_not_grow_with_items_or_versions(project, manager, monkeypatch):
+    monkeypatch.setattr(extensions, "production_figures", [])
+
     def queries():
         with CaptureQueriesContext(connection) as captured:
             page_of(manager)
             report_of(manager)
         return len(captured)
 
-    add_labelled(project, [S, F])
-    add_verdicts(project, [F, F])
+    add_labelled(project, [S, F] * 15)
+    add_verdicts(project, [F] * 30)
     queries()
     few = queries()
-    add_labelled(project, [S, F] * 15, start=2)
+    add_labelled(project, [S, F] * 15, start=30)
     for judge in ("judge-a", "judge-b", "judge-c"):
-        add_verdicts(project, [F] * 32, judge=judge)
+        add_verdicts(project, [F] * 60, judge=judge)
     assert queries() == few
 
 

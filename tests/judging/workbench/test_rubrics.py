@@ -4,6 +4,7 @@ from judging.models import PromptVersion
 from judging.versions import current_version
 from judging.workbench.comparison import Group, PairedTest
 from tenancy.models import Activity
+from tests.fakes.llm import Fault
 from tests.judging.scenes import F, S, add_labelled, add_verdicts, item_number, put_in_audit, report_of
 
 
@@ -67,6 +68,19 @@ def test_a_refused_run_keeps_what_was_typed(project, judged, configure, model, m
     reply = manager.client.post(project.url("workbench"), {"rubric": "Be <strict>.", "run": "1"})
     assert reply.status_code == 402 and "Be &lt;strict&gt;.</textarea>" in reply.content.decode()
     assert (PromptVersion.objects.count(), model.calls) == (1, [])
+
+
+def test_a_run_that_stops_short_says_why_and_keeps_its_rubric(project, judged, model, manager, drain_jobs):
+    def page():
+        return manager.client.get(project.url("workbench")).content.decode()
+
+    model.answer = lambda call: Fault.NO_QUOTA
+    job = manager.api.post(project.url("api-rubric-run"), {"rubric": "Be strict."}).json()["id"]
+    drain_jobs()
+    assert "Paused" in page() and "Be strict.</textarea>" in page()
+    manager.api.post(project.url("api-job-cancel", job))
+    assert "Cancelled" in page() and "Be strict.</textarea>" in page()
+    assert rubric_now(project) == "Be lenient."
 
 
 def test_running_without_a_model_leads_to_the_connection_form(project, manager):
