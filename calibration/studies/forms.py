@@ -31,7 +31,7 @@ class StudyModelForm(forms.Form):
         label="API key",
         required=False,
         widget=forms.PasswordInput(
-            {"placeholder": "The one saved for this URL", "autocomplete": "new-password"}, render_value=True
+            {"placeholder": "The saved one, or none", "autocomplete": "new-password"}, render_value=True
         ),
     )
     max_tokens = forms.IntegerField(label="Most tokens in a reply", min_value=1, required=False, initial=1000)

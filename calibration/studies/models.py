@@ -32,7 +32,7 @@ class Study(ProjectOwned):
     name = models.CharField(max_length=200)
     phase = models.CharField(max_length=20, choices=Phase, default=Phase.SETUP)
     frozen_settings = OrderedJSONField()
-    # The rest are fixed when it starts.
+    # These two are fixed when it starts.
     frozen_schemes = OrderedJSONField(default=list)
     # For each model, its prompt version's id under each scheme.
     versions = OrderedJSONField(default=list)

@@ -20,6 +20,7 @@ from judging.versions import get_version, make_current
 from tenancy.activity import log_activity
 from tenancy.blocks import did_you_mean
 from tenancy.errors import Conflict, NotFound, Refused
+from tenancy.memo import remembered_if_large
 from tenancy.models import Member, Project
 from tenancy.scopes import project_scope
 from tenancy.sections import ConfigChange, without_unsupported
@@ -96,11 +97,16 @@ def _versions(study: Study) -> list[list[PromptVersion]]:
 
 def estimate_study(study: Study) -> dict[str, Estimate]:
     """What starting a study in SETUP now would cost, by judge. Cached samples are free."""
-    choose_items(study)
-    return {
-        name: estimate(study.project, versions, items_of(study), study.settings.k_samples)
-        for name, versions in zip(study.settings.judge_names, _versions(study), strict=True)
-    }
+
+    def estimates() -> dict[str, Estimate]:
+        return {
+            name: estimate(study.project, versions, items_of(study), study.settings.k_samples)
+            for name, versions in zip(study.settings.judge_names, _versions(study), strict=True)
+        }
+
+    return remembered_if_large(
+        study.project, f"study-cost:{study.pk}", estimates, size=lambda _: study.n_items
+    )
 
 
 def _lock(study: Study) -> None:
@@ -121,7 +127,6 @@ def start_study(study: Study, actor: Member | None) -> None:
         resume_job(study.job)
         return
     if study.phase == Phase.SETUP:
-        choose_items(study)
         versions, schemes = _versions(study), study.settings.schemes(project)
         asked = [version for of_model in versions for version in of_model]
         check_budget(project, estimate(project, asked, items_of(study), study.settings.k_samples))

@@ -133,7 +133,7 @@ def _pair_name(pair: Json) -> str:
 
 def _outcome(test: Json) -> str:
     result = "Passes" if test["passed"] else "Does not pass"
-    return f"{result}: as good as {percent(test['winning_rate'])} of {test['n_raters']} people"
+    return f"{result}: matches {round(test['winning_rate'] * test['n_raters'])} of {test['n_raters']} people"
 
 
 def _model(name: str, scores: Json, link: str) -> Json:

@@ -18,6 +18,8 @@ from calibration.studies.presentation import report_context
 from calibration.studies.progress import labelling_of
 from calibration.studies.sampling import sample_size
 from calibration.studies.settings import CalibrationSettings, StudyModel, StudySettings
+from judging.engine.budget import check_budget
+from judging.engine.estimate import combine
 from judging.settings import JudgeSettings
 from judging.versions import current_versions
 from tenancy.access import Access
@@ -40,11 +42,16 @@ def studies(request: HttpRequest, access: Access) -> HttpResponse:
 
 
 def _defaults(project: Project) -> StudySettings:
-    """The project file's study, else one of the project's judge."""
+    """The project file's study, else one of the project's own model and rubric."""
     settings, model = CalibrationSettings.of(project).judge_calibration, JudgeSettings.of(project).model
-    if settings.models or model is None:
+    if settings.models:
         return settings
-    return settings.model_copy(update={"models": (StudyModel(**model.model_dump()),)})
+    wordings = {
+        "\n\n".join(filter(None, [each.prompt, each.rubric])) for each in current_versions(project).values()
+    }
+    prompt = settings.prompt or (wordings.pop() if len(wordings) == 1 else "")
+    models = (StudyModel(**model.model_dump()),) if model else ()
+    return settings.model_copy(update={"models": models, "prompt": prompt})
 
 
 @project_view(Permission.MANAGE, post=Permission.MANAGE)
@@ -109,7 +116,9 @@ def study_page(request: HttpRequest, access: Access, study: int) -> HttpResponse
     try:
         if judge := request.POST.get("judge"):
             phases.adopt(found, judge, access.member)
-            messages.success(request, f"{judge} is now the project's judge. Run it from Alignment.")
+            messages.success(
+                request, f"{judge} is now the project's judge. Open Runs to have it judge items."
+            )
         elif action in _ACTIONS:
             _ACTIONS[action](found, access.member)
         else:
@@ -133,6 +142,7 @@ def _show(request: HttpRequest, access: Access, study: Study) -> HttpResponse:
         context["stale"] = newer.filter(
             item__in=SampledItem.objects.filter(study=study).values("item")
         ).exists()
+        context["may_act"] = access.manages and not study.simulated
         context |= report_context(study.report, study.project, adopted=_adopted(study))
         return manager_page(request, "studies/report.html", context, title=study.name)
     if study.phase == Phase.SETUP:
@@ -145,17 +155,14 @@ def _show(request: HttpRequest, access: Access, study: Study) -> HttpResponse:
 
 
 def _cost(study: Study) -> dict[str, Any]:
+    context: dict[str, Any] = {}
     try:
         costs = phases.estimate_study(study)
+        context = {"costs": list(costs.items()), "total": combine(list(costs.values()))}
+        check_budget(study.project, context["total"])
     except Refused as refusal:
-        return {"refusal": refusal}
-    priced = [each.cost_usd for each in costs.values() if each.cost_usd is not None]
-    return {
-        "costs": list(costs.items()),
-        "total_calls": sum(each.calls for each in costs.values()),
-        "total_cost": sum(priced) if priced else None,
-        "unpriced": len(costs) - len(priced),
-    }
+        context["refusal"] = refusal
+    return context
 
 
 def _adopted(study: Study) -> list[str]:
