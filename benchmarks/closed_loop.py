@@ -129,7 +129,7 @@ def random_trial(items: Judged, rng: np.random.Generator) -> Trial:
 def worst_first_trial(items: Judged, rng: np.random.Generator) -> Trial:
     traffic = items.only(draw_traffic(items, TRAFFIC, rng))
     done = review(np.zeros(TRAFFIC, dtype=int), worst_first(traffic.votes, rng), 2000, rng)
-    audit = done.member_items[equal_sample(done.periods, done.members)[0]]
+    audit = done.member_items[equal_sample(done.periods, done.members)]
     others = np.setdiff1d(np.flatnonzero(done.labelled), done.member_items)
     rest = np.setdiff1d(np.arange(2000), audit)
     return run_trial(

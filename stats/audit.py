@@ -101,10 +101,10 @@ def _cutoffs(periods: Periods, members: Members) -> Floats:
     return np.minimum(np.where(apart, own, shared), periods.shares)
 
 
-def equal_sample(periods: Periods, members: Members) -> tuple[Ints, int]:
-    """The answered members below one cut-off, lowest draw first, and the last period that they speak for.
+def equal_sample(periods: Periods, members: Members) -> Ints:
+    """The answered members below one cut-off, lowest draw first.
 
-    Every item of those periods had the same chance, which certifying needs. The newest periods are left out
+    Every item had the same chance, which certifying needs. The newest periods are left out
     while the audit is so far behind on them that they would cost over half of the labels. That choice looks
     at no answer. Periods with no audit are never spoken for.
     """
@@ -119,7 +119,7 @@ def equal_sample(periods: Periods, members: Members) -> tuple[Ints, int]:
     ends = [int(end) for end in np.flatnonzero(np.diff(cutoff, append=-1.0))]
     counts = [len(below(end)) for end in ends]
     if not ends:
-        return np.zeros(0, dtype=np.int64), -1
+        return np.zeros(0, dtype=np.int64)
     last = max(end for end, count in zip(ends, counts, strict=True) if 2 * count >= max(counts))
     rows = below(last)
-    return rows[np.argsort(members.draw[rows], kind="stable")], last
+    return rows[np.argsort(members.draw[rows], kind="stable")]

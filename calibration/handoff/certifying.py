@@ -6,7 +6,6 @@ import numpy as np
 from django.db.models import Max
 
 from annotation.models import Gold, Label
-from annotation.rescoring import rescoring_job
 from calibration.handoff.asking import ask_missing, is_asking
 from calibration.handoff.models import Certificate, Handoff
 from calibration.handoff.plan import Plan
@@ -31,11 +30,11 @@ def look_if_due(plan: Plan) -> Certificate | None:
     """Certify, if a new checkpoint has been reached. Raises Conflict while something is in the way."""
     last_look = plan.certificates().aggregate(labels=Max("audit_labels"))["labels"] or 0
     checkpoints = plan.settings.checkpoints
-    if last_look >= checkpoints[-1] or rescoring_job():
+    if last_look >= checkpoints[-1]:
         return None
     last_label = Label.objects.aggregate(pk=Max("pk"))["pk"] or 0
     audit = read_audit(plan.traffic(), plan.scheme.name)
-    rows = [row for row in equal_sample(audit.periods, audit.members)[0] if audit.gold[row] in plan.labels]
+    rows = [row for row in equal_sample(audit.periods, audit.members) if audit.gold[row] in plan.labels]
     Handoff.objects.update(audit_labels=len(rows), audit_items=len(audit.items))
     if not (risk := risk_to_spend(checkpoints, len(rows), last_look, 1 - plan.settings.confidence)):
         return None

@@ -30,10 +30,10 @@ from triage.settings import Rule, TriageSettings
 CHANGES = {
     "scheme": "The scheme was changed.",
     "labels": "The scheme's labels were changed.",
+    "rules": "The triage rules changed, and with them the traffic that the certificate is about.",
+    "current": "The current prompt version changed.",
     "judges": "The judges were changed.",
     "versions": "A judge's prompt version changed.",
-    "current": "The current prompt version changed.",
-    "rules": "The triage rules changed, and with them the traffic that the certificate is about.",
     "max_error": "The tolerated error was changed.",
     "confidence": "The confidence was changed.",
     "checkpoints": "The checkpoints were changed.",
@@ -45,7 +45,7 @@ class Plan:
     project: Project
     settings: HandoffPlan
     scheme: Scheme
-    versions: Sequence[PromptVersion]
+    chosen: Sequence[PromptVersion]
     current: PromptVersion
 
     @classmethod
@@ -84,6 +84,17 @@ class Plan:
             if up * (rule.priority - triage.default_priority) >= 0
             and not all(field.startswith("handoff.") for field in fields_of(rule.when))
         ]
+
+    @cached_property
+    def flags_by_verdict(self) -> bool:
+        """Then an item is not known to be unflagged until the current judge has seen it."""
+        signal = f"judge.{self.scheme.name}"
+        return any(field.startswith(signal) for rule in self.flagging_rules for field in fields_of(rule.when))
+
+    @cached_property
+    def versions(self) -> Sequence[PromptVersion]:
+        """The judges that have a vote. If rules read the current one's, it comes first."""
+        return list(dict.fromkeys([self.current, *self.chosen])) if self.flags_by_verdict else self.chosen
 
     @cached_property
     def terms(self) -> dict[str, Any]:

@@ -51,7 +51,7 @@ class HandoffPlan(Block):
         task = TaskSettings.of(project)
         named = [task.scheme(self.scheme)] if self.scheme else task.annotation_schemes
         if (scheme := next((each for each in named if each.categories), None)) is None:
-            raise Refused("handoff needs a radio, select or likert scheme.")
+            raise Refused("It needs a radio, select or likert scheme. Add one, or remove the hand-off.")
         return scheme
 
 
@@ -64,7 +64,10 @@ class HandoffSettings(Section):
         if self.handoff is None:
             Handoff.objects.all().delete()
             return self
-        self.handoff.scheme_in(change.project)
+        try:
+            self.handoff.scheme_in(change.project)
+        except Refused as refusal:
+            raise Refused(f"handoff: {refusal.message}") from None
         state, _ = Handoff.objects.get_or_create(project=change.project)
         if self.handoff.webhook_url is None:
             return self

@@ -77,6 +77,8 @@ def _decide(
     items = np.array([item for item, _ in candidates])
     jury, judged = Jury.from_dict(certificate.jury), plan.judged(items.tolist())
     label, confidence, final = jury.decide(judged.votes, judged.fields, certificate.threshold)
+    if plan.flags_by_verdict:
+        final &= judged.votes[:, 0] != NOT_ASKED
     _ask_next(plan, jury, items[~final], judged.votes[~final] == NOT_ASKED)
     accepted = confidence >= certificate.threshold
     labels = [
@@ -99,7 +101,8 @@ def _decide(
 def _ask_next(plan: Plan, jury: Jury, items: np.ndarray, unasked: np.ndarray) -> None:
     """Each item goes to the weightiest judge that it lacks, and comes back here with that verdict."""
     asked = np.zeros(len(items), dtype=bool)
-    for judge in np.argsort(-np.abs(jury.judge_weights)):
+    weightiest = np.argsort(-np.abs(jury.judge_weights)).tolist()
+    for judge in [0, *weightiest] if plan.flags_by_verdict else weightiest:
         version, lacking = plan.versions[judge], unasked[:, judge] & ~asked
         if lacking.any() and not version.imported and not why_not_ask(plan.project, version):
             asked |= lacking

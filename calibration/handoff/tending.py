@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from annotation.extensions import Change
 from annotation.models import Item
+from annotation.rescoring import rescoring_job
 from calibration.handoff.asking import why_not_ask
 from calibration.handoff.certifying import look_if_due
 from calibration.handoff.models import Certificate, Handoff, StopCause
@@ -13,7 +14,7 @@ from calibration.handoff.settling import reconcile
 from calibration.handoff.switching import KIND, stop
 from calibration.handoff.watching import stop_on_drift
 from jobs.models import Job
-from jobs.runner import Outcome, carry_on, finish
+from jobs.runner import Outcome, carry_on, finish, wait
 from judging.models import PromptVersion
 from tenancy.errors import Conflict
 from tenancy.models import Project
@@ -66,22 +67,29 @@ def _plan_or_obstacle(project: Project) -> tuple[Plan | None, str]:
 
 def step(job: Job) -> Outcome:
     project = job.project
-    entries, items = next_batch(KIND, BATCH)
+    entries, listed = next_batch(KIND, BATCH)
     plan, obstacle = _plan_or_obstacle(project)
-    if items:
+    if items := [item for item in listed if item not in ONLY_WAKE]:
         reconcile(project, plan, items)
         job.done += len(items)
-    if len(entries) == BATCH and job.turn % BATCHES_BETWEEN_CHECKS:
+    # Reading the whole audit is slow in a large project, and most labels and arrivals add nothing to it.
+    audited = Item.objects.filter(pk__in=items, audit_member=True, has_blind_label=True)
+    if items != listed or audited.exists() or Handoff.objects.exclude(obstacle="").exists():
+        job.state["look"] = True
+    if len(entries) < BATCH or job.turn % BATCHES_BETWEEN_CHECKS == 0:
+        stop_on_drift(project)
+    if len(entries) == BATCH:
         cross_off(entries)
         return carry_on()
-
-    stop_on_drift(project)
-    if plan:
-        obstacle = _look(Plan.of(project))
+    if plan and job.state.get("look"):
+        if rescoring_job():
+            cross_off(entries)
+            return wait(5, "Waiting for the items to be scored again.")
+        obstacle, job.state["look"] = _look(Plan.of(project)), False
     Handoff.objects.update(obstacle=obstacle, settled=Item.objects.filter(settled=True, labelled=0).count())
     cross_off(entries)
-    # Labels that keep coming can wait a few seconds for the next run. A stop or a backlog cannot.
-    return carry_on() if len(entries) == BATCH or _has_stopped_since(job) else finish()
+    # Labels that keep coming can wait a few seconds for the next run. Items to be returned cannot.
+    return carry_on() if _has_stopped_since(job) else finish()
 
 
 def _has_stopped_since(job: Job) -> bool:

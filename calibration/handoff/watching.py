@@ -6,7 +6,7 @@ from django.db.models import OuterRef, Subquery
 from annotation.models import Gold, Label
 from calibration.handoff.models import Certificate, StopCause
 from calibration.handoff.switching import stop
-from stats.drift import ALARM, checks_before_change, drift_evidence
+from stats.drift import checks_before_change, drift_evidence, first_alarm
 from tenancy.models import Project
 from ui.formats import percent
 
@@ -34,7 +34,7 @@ def stop_on_drift(project: Project) -> None:
     Certificate.objects.filter(pk=certificate.pk).update(
         checks=len(wrong), wrong=wrong.sum(), drift_evidence=evidence[-1]
     )
-    if evidence.max() < ALARM:
+    if first_alarm(wrong, error=error) is None:
         return
     by_arrival = sorted(range(len(checks)), key=lambda check: checks[check][2])
     sound = checks_before_change(wrong[by_arrival], error=error)

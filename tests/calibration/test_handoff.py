@@ -170,6 +170,25 @@ def test_new_arrivals_are_settled_once_judged(project, manager, on):
     assert manager.status()["settled"] > on["settled"] + 15
 
 
+def test_where_rules_read_the_current_judge_nothing_is_settled_before_its_verdict(
+    project, configure, manager
+):
+    configure(
+        triage={"rules": [{"priority": 5, "when": {"field": "judge.outcome.label", "equals": "failure"}}]}
+    )
+    sim.judge(project, TRAFFIC, JUDGES)
+    manager.audit(250)
+    manager.call(
+        "put", "api-handoff", {**TERMS, "judges": JUDGES[1:], "max_error": 0.2, "checkpoints": [100]}
+    )
+    before = manager.call("post", "api-handoff-start")["settled"]
+    sim.arrive(project, range(500, 540))
+    sim.judge(project, range(500, 540), JUDGES[1:])
+    assert manager.status()["settled"] == before
+    sim.judge(project, range(500, 540), JUDGES[:1])
+    assert manager.status()["settled"] > before
+
+
 def test_a_late_flag_or_new_content_returns_the_item(project, manager, on):
     flagged, resent = settled()[:2]
     set_signals(project, {flagged.pk: {"feedback": "thumbs_down"}})

@@ -57,10 +57,10 @@ def test_traffic_with_no_audit_is_not_spoken_for():
 
 def test_certifying_takes_one_cut_off_and_waits_out_unreviewed_arrivals():
     early = [(0, draw, "a") for draw in (0.01, 0.02, 0.03, 0.06)] + [(0, 0.1, "w")]
-    rows, last = equal_sample(*audit([50, 50], *early, (1, 0.04, "a"), (1, 0.05, "w")))
-    assert (list(rows), last) == ([0, 1, 2, 5], 1)
-    rows, last = equal_sample(*audit([50, 50], *early, (1, 0.001, "w")))
-    assert (list(rows), last) == ([0, 1, 2, 3], 0)
+    rows = equal_sample(*audit([50, 50], *early, (1, 0.04, "a"), (1, 0.05, "w")))
+    assert list(rows) == [0, 1, 2, 5]
+    rows = equal_sample(*audit([50, 50], *early, (1, 0.001, "w")))
+    assert list(rows) == [0, 1, 2, 3]
 
 
 @given(

@@ -64,7 +64,7 @@ def step(job: Job) -> Outcome:
             signals[each.item] = {"learned": {"score": round(score, 3), "badge": goal.badge(score, reasons)}}
     set_signals(project, signals)
     cross_off(entries)
-    job.done += len(items)
+    job.done += len(set(items).difference(ONLY_WAKE))
     return carry_on()
 
 

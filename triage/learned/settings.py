@@ -31,7 +31,7 @@ class LearnedQueue(Block):
             else next((s for s in task.annotation_schemes if s.options), None)
         )
         if scheme is None or not scheme.options:
-            raise Refused("learned_queue needs a scheme with labels.")
+            raise Refused("It needs a scheme with labels. Add one, or turn the learned queue off.")
         return scheme
 
     def failures_in(self, scheme: Scheme) -> set[Hashable]:
@@ -47,7 +47,7 @@ class LearnedQueue(Block):
             return set(scheme.categories[: len(scheme.categories) // 2])
         if guessed := {label for label in scheme.categories if _SOUNDS_BAD.fullmatch(label)}:
             return guessed
-        raise Refused(f"Say which labels of {scheme.name} are failures, in learned_queue.failure_labels.")
+        raise Refused(f"Say which labels of {scheme.name} are failures, in failure_labels.")
 
 
 def is_failure(answer: Any, failures: set[Hashable]) -> bool:
@@ -65,9 +65,12 @@ class LearnedQueueSettings(Section):
 
     def to_store(self, change: ConfigChange) -> Self:
         if queue := self.in_force:
-            scheme = queue.scheme_in(change.project)
-            if queue.target == "failures":
-                queue.failures_in(scheme)
+            try:
+                scheme = queue.scheme_in(change.project)
+                if queue.target == "failures":
+                    queue.failures_in(scheme)
+            except Refused as refusal:
+                raise Refused(f"learned_queue: {refusal.message}") from None
         return self
 
     def stored(self, change: ConfigChange, previous: Self) -> None:

@@ -41,7 +41,7 @@ def next_batch(kind: str, size: int, *, topic: int = 0) -> tuple[list[int], list
     rows = list(
         Revisit.objects.filter(kind=kind, topic=topic).order_by("pk").values_list("pk", "item_id")[:size]
     )
-    return [entry for entry, _ in rows], sorted({item for _, item in rows if item})
+    return [entry for entry, _ in rows], sorted({item for _, item in rows})
 
 
 def cross_off(entries: list[int]) -> None:
