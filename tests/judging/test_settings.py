@@ -2,15 +2,15 @@
 
 import pytest
 
+from annotation.items import delete_items
 from jobs.runner import resume_job
 from judging.connections import connection_to
 from judging.imports import imported_version
 from judging.settings import JudgeSettings, judged_schemes
 from judging.versions import current_version, get_version, make_current, vary, working_version
 from tenancy.errors import Refused
-from tenancy.models import Activity
+from tenancy.models import Activity, Secret
 from tenancy.outbound import allowed_addresses
-from tenancy.secret_store import set_secret
 from tenancy.sections import update_config
 from tenancy.sql import fetch
 from tests.conftest import OUTCOME
@@ -52,7 +52,9 @@ def test_a_tenant_gets_secrets_but_not_the_environment(project, monkeypatch):
     monkeypatch.setenv("SERVER_KEY", "from the server")
     warnings = update_config(project, support(api_key="${SERVER_KEY}"), actor=None)
     assert stored_key(project) == "" and "SERVER_KEY" in warnings[0]
-    set_secret(project.organisation, "OURS", "from-secrets", actor=None)
+    Secret.objects.create(
+        organisation=project.organisation, name="OURS", value="from-secrets", address="https://models.example"
+    )
     update_config(project, support(api_key="${OURS}"), actor=None)
     assert stored_key(project) == "from-secrets"
     update_config(project, support(base_url="https://${OURS}.example"), actor=None)
@@ -147,6 +149,19 @@ def test_examples_do_not_carry_a_field_that_was_hidden_since(project, configure)
     assert current_version(project, "outcome").examples == [example]
     configure(hidden_fields=["output"])
     assert current_version(project, "outcome").examples == []
+
+
+def test_a_deleted_item_is_no_longer_an_example(project, connect):
+    model = connect()
+    items = add_items(project, 3)
+    examples = [
+        {"item": item, "text": f"EXAMPLE {n}", "label": "success"} for n, item in enumerate(items[:2])
+    ]
+    make_current(get_version(project, "outcome", examples=examples), None)
+    delete_items(project, items[:1])
+    run(project)
+    assert "EXAMPLE 1" in model.calls[0].prompt
+    assert "EXAMPLE 0" not in model.calls[0].prompt + repr(fetch("SELECT * FROM judging_promptversion"))
 
 
 def test_a_paused_run_resumes_with_a_new_key_but_not_with_another_model(project, connect, configure):
