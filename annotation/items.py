@@ -334,5 +334,7 @@ def item_named(external_id: str) -> Item:
 def delete_items(project: Project, items: Iterable[int]) -> int:
     """Delete items with all that derives from them: payloads, labels, gold and verdicts."""
     locked = lock_items(project, items)
+    for listener in extensions.items_deleted:
+        listener(project, locked)
     Item.objects.filter(pk__in=locked).delete()
     return len(locked)
