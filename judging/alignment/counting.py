@@ -47,12 +47,17 @@ _PREDICTIONS = """
 """
 
 
-def tallies(project: Project, versions: Sequence[PromptVersion]) -> dict[int, Tally]:
-    """By version id. Put first the versions that most need to be up to date."""
+def tallies(
+    project: Project, versions: Sequence[PromptVersion], *, hurried: bool = False
+) -> dict[int, Tally]:
+    """By version id. Put first the versions that most need to be up to date.
+
+    A `hurried` caller takes the last count of every version that has one.
+    """
     settings = TaskSettings.of(project)
     stored = StoredTally.objects.in_bulk([version.pk for version in versions])
     earlier: dict[int, Tally] = {}
-    allowance = float(MOST_PAIRS_COUNTED)
+    allowance = float(FEWEST_PAIRS_STORED if hurried else MOST_PAIRS_COUNTED)
     for version in versions:
         if row := stored.get(version.pk):
             cells = [Cell(*cell) for cell in row.cells]

@@ -166,9 +166,17 @@ def version_numbers(versions: Iterable[tuple[int, str]]) -> dict[int, int]:
 
 
 def build_reports(
-    project: Project, schemes: Sequence[Scheme], asked: PromptVersion | None = None, *, brief: bool = False
+    project: Project,
+    schemes: Sequence[Scheme],
+    asked: PromptVersion | None = None,
+    *,
+    brief: bool = False,
+    hurried: bool = False,
 ) -> list[Report]:
-    """With `brief`, each history holds only the shown version, so that no other is counted."""
+    """With `brief`, each history holds only the shown version, so that no other is counted.
+
+    `hurried` is for callers that want the history but show none of its figures.
+    """
     if asked and asked.scheme not in (scheme.name for scheme in schemes):
         raise NotFound(f"{asked} answers {asked.scheme}, which is not a judged single-choice scheme.")
     current = current_versions(project)
@@ -176,7 +184,9 @@ def build_reports(
     listed = listed_versions(project).filter(scheme__in=[scheme.name for scheme in schemes])
     versions = list(listed.select_related("author").defer("examples"))
     wanted = [version for version in reversed(versions) if not brief or version == shown.get(version.scheme)]
-    counted = tallies(project, sorted(wanted, key=lambda version: version != shown.get(version.scheme)))
+    counted = tallies(
+        project, sorted(wanted, key=lambda version: version != shown.get(version.scheme)), hurried=hurried
+    )
     numbers = version_numbers((version.pk, version.scheme) for version in versions)
     tried = Trial.picked_items(versions)
     reports = []
@@ -198,7 +208,12 @@ def build_reports(
 
 
 def build_report(
-    project: Project, scheme_name: str = "", asked: PromptVersion | None = None, *, brief: bool = False
+    project: Project,
+    scheme_name: str = "",
+    asked: PromptVersion | None = None,
+    *,
+    brief: bool = False,
+    hurried: bool = False,
 ) -> Report:
     scheme = reported_scheme(project, asked.scheme if asked else scheme_name)
-    return build_reports(project, [scheme], asked, brief=brief)[0]
+    return build_reports(project, [scheme], asked, brief=brief, hurried=hurried)[0]

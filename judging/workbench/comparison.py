@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from judging.alignment.counting import PAIRS
@@ -14,6 +14,7 @@ from judging.workbench.models import Trial
 from stats.comparison import mcnemar
 from stats.confusion import Confusion
 from tenancy.errors import Refused
+from tenancy.memo import remembered_if_large
 from tenancy.sql import fetch
 from tenancy.text import load_json
 
@@ -162,11 +163,23 @@ class Comparison:
         return Agreement.of(Confusion.from_cells(cells, labels))
 
 
-def compare(report: Report, before: PromptVersion, after: PromptVersion) -> Comparison:
-    """Leaves out the items that either version learned from."""
+def compare(
+    report: Report, before: PromptVersion, after: PromptVersion, *, for_page: bool = False
+) -> Comparison:
+    """Leaves out the items that either version learned from. A page may get a large one from a minute ago."""
     first, second = report.entry(before.pk), report.entry(after.pk)
     if first is None or second is None:
         raise Refused("Only two versions of the same scheme can be compared.")
+    count = partial(_groups, before, after)
+    if for_page:
+        name = f"comparison:{before.pk}:{after.pk}"
+        groups = remembered_if_large(report.project, name, count, size=lambda found: PairedTest(found).n)
+    else:
+        groups = count()
+    return Comparison(first, second, PairedTest(groups, first.only_tried or second.only_tried))
+
+
+def _groups(before: PromptVersion, after: PromptVersion) -> list[Group]:
     rows = fetch(
         f"""
         SELECT json_build_array(g.value, b.value, p.value, i.audit_member, count(*))::text FROM {_SHARED}
@@ -174,8 +187,7 @@ def compare(report: Report, before: PromptVersion, after: PromptVersion) -> Comp
         """,
         _params(before, after),
     )
-    groups = [Group(*load_json(row)) for (row,) in rows]
-    return Comparison(first, second, PairedTest(groups, first.only_tried or second.only_tried))
+    return [Group(*load_json(row)) for (row,) in rows]
 
 
 @dataclass(frozen=True)

@@ -110,7 +110,7 @@ def _becoming_current(report: Report, job: Job) -> PromptVersion | None:
 def _quick_comparison(report: Report, before: PromptVersion, after: PromptVersion) -> Comparison | None:
     """None when it would hold the page up. The comparison's own page always has it."""
     sizes = [entry.tally.judged for entry in report.history if entry.version in (before, after)]
-    return compare(report, before, after) if min(sizes) <= MOST_PAIRS_COUNTED else None
+    return compare(report, before, after, for_page=True) if min(sizes) <= MOST_PAIRS_COUNTED else None
 
 
 def _offers(report: Report) -> list[dict[str, Any]]:
@@ -176,13 +176,17 @@ def decide(request: HttpRequest, access: Access, proposal: int) -> HttpResponse:
     return _to(access, "workbench", scheme=found.base.scheme)
 
 
-def asked_comparison(request: HttpRequest, access: Access) -> tuple[Report, Comparison]:
+def asked_comparison(
+    request: HttpRequest, access: Access, *, for_page: bool = False
+) -> tuple[Report, Comparison]:
     """`after` is the current version unless given, and `before` the one that it came from."""
-    report = build_report(access.project, request.GET.get("scheme", ""), asked_version(request, "after"))
+    report = build_report(
+        access.project, request.GET.get("scheme", ""), asked_version(request, "after"), hurried=True
+    )
     before = asked_version(request, "before") or (report.previous.version if report.previous else None)
     if before is None or report.shown is None:
         raise Refused("A comparison needs two versions. Edit the rubric in the workbench and run it.")
-    return report, compare(report, before, report.shown.version)
+    return report, compare(report, before, report.shown.version, for_page=for_page)
 
 
 def asked_change(request: HttpRequest) -> Change:
@@ -194,7 +198,7 @@ def asked_change(request: HttpRequest) -> Change:
 
 @project_view(Permission.READ)
 def comparison_page(request: HttpRequest, access: Access) -> HttpResponse:
-    report, comparison = asked_comparison(request, access)
+    report, comparison = asked_comparison(request, access, for_page=True)
     change, after = asked_change(request), whole_number(request, "cursor", 0)
     rows, cursor = comparison.changed(change, limit=PAIRS_ON_A_PAGE, after=after)
     show(access, [row.after for row in rows])
