@@ -2,7 +2,8 @@
 
 import asyncio
 import base64
-from collections.abc import Coroutine, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -50,15 +51,17 @@ class RateLimited(LangfuseError):
 
 class Langfuse:
     def __init__(
-        self, client: outbound.Client, runner: asyncio.Runner, url: str, credentials: str, timeout: float
+        self,
+        client: outbound.Client,
+        run: Callable[[Coroutine[Any, Any, Any]], Any],
+        url: str,
+        credentials: str,
+        timeout: float,
     ) -> None:
         self._timeout = timeout
-        self._client, self._runner, self._url = client, runner, f"{url}/api/public"
+        self._client, self.run, self._url = client, run, f"{url}/api/public"
         self._headers = {"Authorization": f"Basic {base64.b64encode(credentials.encode()).decode()}"}
         self.requests = 0
-
-    def run(self, calls: Coroutine[Any, Any, T]) -> T:
-        return self._runner.run(calls)
 
     def call(
         self, method: str, path: str, params: Mapping[str, Any] | None = None, body: Any = None
@@ -124,10 +127,15 @@ def _failure(reply: outbound.Reply, path: str, said: str) -> LangfuseError:
 def connect(
     organisation: Organisation, settings: LangfuseSettings, secret_key: str, timeout: float = 30
 ) -> Iterator[Langfuse]:
-    """The event loop runs only during calls, so the database can be used between them."""
-    client = outbound.Client(outbound.allowed_addresses(organisation))
-    with asyncio.Runner() as runner:
+    """Calls run on an event loop in a thread of its own, which keeps its connections between them."""
+    client, runner = outbound.Client(outbound.allowed_addresses(organisation)), asyncio.Runner()
+    with ThreadPoolExecutor(1) as thread:
+
+        def run(calls: Coroutine[Any, Any, T]) -> T:
+            return thread.submit(runner.run, calls).result()
+
         try:
-            yield Langfuse(client, runner, settings.api_url, f"{settings.public_key}:{secret_key}", timeout)
+            yield Langfuse(client, run, settings.api_url, f"{settings.public_key}:{secret_key}", timeout)
         finally:
-            runner.run(client.__aexit__())
+            run(client.__aexit__())
+            thread.submit(runner.close).result()

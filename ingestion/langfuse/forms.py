@@ -120,10 +120,11 @@ class MappingForm(forms.Form):
             ("keep", "Only for my own rules"),
             ("ignore", "Nothing"),
         ]
+        name = self["name"].value() or "of another score"
         for field_name, field in self.fields.items():
             field.widget.attrs |= {
                 "class": "as-input",
-                "aria-label": f"{field_name} {self.initial.get('name', '')}",
+                "aria-label": f"{field_name} {name}",
             }
 
     def clean_labels(self) -> dict[str, str]:
