@@ -54,6 +54,7 @@ def open_page(tab, log_in, project, annotator):
     def open_page():
         log_in(tab, annotator)
         tab.goto(project.url("annotate"))
+        tab.locator(".rv-item:focus, #rv-idle").wait_for()
         return tab
 
     return open_page

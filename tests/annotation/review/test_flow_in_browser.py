@@ -143,34 +143,38 @@ def test_a_draft_returns_as_it_was_left_even_when_emptied(open_page, configure, 
     expect(tab.get_by_label("success")).not_to_be_checked()
 
 
-def test_a_failed_save_is_shown_and_retried_and_stores_one_label(open_page, add, stored):
-    add("a", "b", "c")
+def test_a_save_without_a_connection_is_shown_and_retried(open_page, add, stored):
+    add("a", "b")
     tab = open_page()
     tab.context.set_offline(True)
     tab.keyboard.press("2")
     expect(tab.get_by_role("alert")).to_contain_text("Not saved yet")
     tab.context.set_offline(False)
     expect(tab.locator("#rv-id")).to_have_text("b")
+    assert stored() == {"a": FAILURE}
 
-    def lose_the_reply(route):
-        route.fetch()
-        route.abort()
 
-    tab.route(re.compile("/annotate$"), lose_the_reply, times=1)
-    press(tab, "1", then="c")
-    assert (stored(), Label.objects.count()) == ({"a": FAILURE, "b": SUCCESS}, 2)
+def test_a_save_whose_reply_is_lost_stores_one_label(tab, open_page, add, stored):
+    saves = []
+
+    def lose_the_first_reply(route):
+        if route.request.method == "POST":
+            saves.append(route.fetch())
+            return route.abort() if len(saves) == 1 else route.fulfill(response=saves[-1])
+        return route.continue_()
+
+    add("a", "b")
+    tab.route(re.compile("/annotate$"), lose_the_first_reply)
+    press(open_page(), "1", then="b")
+    assert (len(saves), stored(), Label.objects.count()) == (2, {"a": SUCCESS}, 1)
 
 
 def test_keys_pressed_during_a_save_label_nothing_else(open_page, add, stored):
     add("a", "b")
     tab = open_page()
-    held = []
-    tab.route(re.compile("/annotate$"), lambda route: held.append(route), times=1)
-    for key in ("1", "2", "Enter"):
-        tab.keyboard.press(key)
-    while not held:
-        tab.wait_for_timeout(10)
-    held[0].continue_()
+    # In one task, so that no reply can arrive between them.
+    tab.evaluate("""() => ["1", "2", "Enter"].forEach((key) => document.activeElement.dispatchEvent(
+        new KeyboardEvent("keydown", {key, bubbles: true, cancelable: true})))""")
     expect(tab.locator("#rv-id")).to_have_text("b")
     assert (stored(), Label.objects.count()) == ({"a": SUCCESS}, 1)
 
