@@ -13,7 +13,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -195,8 +195,11 @@ class Assay:
     def memory_mb(self) -> float:
         """The proportional set size of web, worker and beat together, with `up` itself."""
         assert self.process is not None
-        family = [self.process, *self.process.children(recursive=True)]
-        return sum(process.memory_full_info().pss for process in family) / 1e6
+        total = 0
+        for process in [self.process, *self.process.children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):  # A worker's slot that has just been replaced.
+                total += process.memory_full_info().pss
+        return total / 1e6
 
 
 @contextmanager

@@ -18,6 +18,9 @@ WITHOUT_SCHEMA = {"backup", "dbshell", "makemigrations", "migrate", "restore", "
 
 
 def main() -> None:
+    # The work is already spread over processes. Threads on top would take memory and other requests' cores.
+    for library in ("OPENBLAS", "OMP"):
+        os.environ.setdefault(f"{library}_NUM_THREADS", "1")
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
     try:
         _run(sys.argv[1] if len(sys.argv) > 1 else "help")

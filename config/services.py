@@ -5,6 +5,7 @@ import gc
 import os
 import socket
 import warnings
+from importlib import import_module
 from typing import Any
 
 from celery.exceptions import SecurityWarning
@@ -18,6 +19,8 @@ from config import health  # noqa: F401  Connects the worker's heartbeat.
 from config.celery import app
 from config.home import StartupError
 from config.supervisor import STOP_SECONDS
+
+SHARED_MODULES = ["celery.apps.worker", "celery.bin.celery", "kombu.transport.redis"]
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -37,6 +40,11 @@ def listen(host: str, port: int) -> socket.socket:
 def prepare_to_fork() -> None:
     """Loads what every process needs, so that they share one copy of it."""
     reverse("admin:index")
+    # System checks belong to `assay check`; Celery would run them in each process, after the fork.
+    os.environ["CELERY_SKIP_CHECKS"] = "1"
+    app.loader.import_default_modules()
+    for module in SHARED_MODULES:
+        import_module(module)
     connection.close()
     # A collection writes to every object that it visits, which would copy the shared pages.
     gc.freeze()
@@ -78,7 +86,6 @@ def run_web(listener: socket.socket) -> None:
 
 
 def run_worker(slots: int) -> None:
-    os.environ["CELERY_SKIP_CHECKS"] = "1"
     # Celery's warning about root concerns pickled messages, which are not accepted.
     warnings.simplefilter("ignore", SecurityWarning)
     prepare_to_fork()

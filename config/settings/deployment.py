@@ -98,7 +98,7 @@ WEB_PROCESSES = _number("ASSAY_WEB_PROCESSES", 2)
 WEB_THREADS = _number("ASSAY_WEB_THREADS", 16)
 WORKER_SLOTS = _number("ASSAY_WORKER_SLOTS", 3)
 # A slot that has grown past this is replaced after its task, which gives the memory back.
-CELERY_WORKER_MAX_MEMORY_PER_CHILD = 1024 * _number("ASSAY_WORKER_SLOT_MB", 300)
+CELERY_WORKER_MAX_MEMORY_PER_CHILD = 1024 * _number("ASSAY_WORKER_SLOT_MB", 220)
 
 # Without a server nothing is sent. Printing the mail instead would put its links in the log.
 EMAIL_CONFIGURED = bool(_url("EMAIL_URL", "smtp", "smtp+tls", "smtp+ssl"))
