@@ -102,10 +102,6 @@ def label_scores(table: Confusion, label: int) -> Scores:
     )
 
 
-def per_label_scores(table: Confusion) -> list[Scores]:
-    return [label_scores(table, label) for label in range(table.k)]
-
-
 def _f1_from_overlap(overlap: Figure) -> Figure:
     """F1 = 2J / (1 + J), where J = tp / (tp + fp + fn) is a plain share, so its interval carries over."""
     if overlap.value is None or overlap.low is None or overlap.high is None:

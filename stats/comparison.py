@@ -17,14 +17,6 @@ def mcnemar(fixed: int, broken: int) -> float:
     return min(1.0, 2 * float(np.exp(log_choose - n * np.log(2)).sum()))
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
-    """P-values adjusted so that the chance of any false finding is held (Holm 1979), in the same order."""
-    order = np.argsort(p_values)
-    adjusted = np.empty(len(order))
-    adjusted[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
-    return np.minimum(adjusted, 1).tolist()
-
-
 def benjamini_yekutieli(p_values: Sequence[float]) -> list[float]:
     """P-values adjusted to hold the false discovery rate under any dependence (2001), in the same order."""
     order = np.argsort(p_values)

@@ -5,8 +5,8 @@ from typing import Any
 from django import forms
 
 from annotation.settings import MAX_ANNOTATORS, TaskSettings
-from calibration.studies.settings import MAX_MODELS, MAX_SAMPLE_SIZE, StudySettings
-from judging.providers import PROVIDERS
+from calibration.studies.settings import MAX_MODELS, MAX_SAMPLE_SIZE, StudyModel, StudySettings
+from judging.connect.views import ConnectionForm
 from judging.settings import MAX_SAMPLES
 from tenancy.models import Project
 
@@ -18,30 +18,18 @@ _BLOCKS = {
 }
 
 
-class StudyModelForm(forms.Form):
-    endpoint_type = forms.ChoiceField(
-        label="Provider", choices=[(name, name) for name in PROVIDERS], initial="openai"
-    )
-    model = forms.CharField(required=False)
+class StudyModelForm(ConnectionForm):
+    model = forms.CharField(max_length=200, required=False)
     temperature = forms.FloatField(min_value=0, max_value=2, initial=0.7)
-    base_url = forms.CharField(
-        label="Base URL", required=False, widget=forms.TextInput({"placeholder": "The provider's own"})
-    )
-    api_key = forms.CharField(
-        label="API key",
-        required=False,
-        widget=forms.PasswordInput(
-            {"placeholder": "The saved one, or none", "autocomplete": "new-password"}, render_value=True
-        ),
-    )
-    max_tokens = forms.IntegerField(label="Most tokens in a reply", min_value=1, required=False, initial=1000)
-    concurrency = forms.IntegerField(label="Calls at once", min_value=1, required=False)
-    timeout = forms.FloatField(label="Timeout in seconds", min_value=0, required=False)
-    context_tokens = forms.IntegerField(label="Context in tokens", min_value=1, required=False)
-    think = forms.NullBooleanField(
-        label="Thinking",
-        widget=forms.Select(choices=[("", "The model's default"), (True, "On"), (False, "Off")]),
-    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        hints = {"base_url": "The provider's own", "api_key": "The saved one, or none"}
+        for name, hint in {**hints, "max_tokens": StudyModel().max_tokens}.items():
+            self.fields[name].widget.attrs["placeholder"] = hint
+            self.fields[name].help_text = ""
+        # A mistake elsewhere in the wizard must not cost the keys that were typed.
+        self.fields["api_key"].widget.render_value = True
 
     def rare_fields(self) -> list[forms.BoundField]:
         return [self[name] for name in ("max_tokens", "concurrency", "timeout", "context_tokens", "think")]

@@ -24,7 +24,7 @@ def _draw(settings: StudySettings) -> Func:
 
 
 def choose_items(study: Study) -> None:
-    """Set the study's items from those that the project has now, so that later ones cannot add to its cost."""
+    """Set the study's items from those that exist now, so that later ones cannot add to its cost."""
     settings = study.settings
     study.last_item = Item.objects.aggregate(last=Max("pk"))["last"] or 0
     items = Item.objects.filter(pk__lte=study.last_item)

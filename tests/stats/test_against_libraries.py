@@ -10,8 +10,8 @@ from statsmodels.stats import contingency_tables, inter_rater, multitest, propor
 
 from stats import multiselect
 from stats.agreement import fleiss_kappa, krippendorff_alpha, tally
-from stats.classification import accuracy, average_scores, cohen_kappa, mean_absolute_error, per_label_scores
-from stats.comparison import benjamini_yekutieli, holm, mcnemar
+from stats.classification import accuracy, average_scores, cohen_kappa, label_scores, mean_absolute_error
+from stats.comparison import benjamini_yekutieli, mcnemar
 from stats.confidence import auroc, brier_score
 from stats.confusion import Confusion
 from stats.proportions import wilson
@@ -52,7 +52,9 @@ def test_weighted_tables(data):
         )
         check(cohen_kappa(table, weighting=weighting), kappa)
     each = metrics.precision_recall_fscore_support(**given, labels=range(K), zero_division=np.nan)
-    for scores, *reference in zip(per_label_scores(table), *each[:3], strict=True):
+    for scores, *reference in zip(
+        (label_scores(table, label) for label in range(table.k)), *each[:3], strict=True
+    ):
         check_scores(scores, reference)
     for average in ("macro", "weighted"):
         reference = metrics.precision_recall_fscore_support(**given, average=average, zero_division=0)
@@ -136,7 +138,6 @@ def test_mcnemar_and_wilson(first, second):
 @settings(quick, max_examples=6)
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=8))
 def test_corrections(p_values):
-    assert holm(p_values) == pytest.approx(multitest.multipletests(p_values, method="holm")[1])
     assert benjamini_yekutieli(p_values) == pytest.approx(
         multitest.fdrcorrection(p_values, method="negcorr")[1]
     )

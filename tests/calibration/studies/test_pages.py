@@ -1,4 +1,6 @@
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from playwright.sync_api import expect
 
 from calibration.studies.models import Study
@@ -76,12 +78,17 @@ def test_a_study_of_every_type_of_scheme_has_a_report_and_can_be_adopted(lab, co
         assert lab.manager.client.get(lab.project.url(page)).status_code == 200
 
 
-def test_pages_make_the_same_queries_however_large_the_study(lab, django_assert_max_num_queries):
+def test_pages_make_the_same_queries_however_large_or_many_the_studies(lab):
     lab.items(40)
     lab.label("a", {f"t{n}": "success" for n in range(40)})
     lab.model()
-    study, client = lab.run(), lab.manager.client
-    for url, most in ((lab.project.url("study", study), 14), (lab.project.url("studies"), 10)):
-        client.get(url)
-        with django_assert_max_num_queries(most):
-            client.get(url)
+
+    def queries(study):
+        urls = [lab.project.url("study", study), lab.project.url("studies"), lab.project.url("api-studies")]
+        for _ in range(2):
+            with CaptureQueriesContext(connection) as made:
+                assert all(lab.manager.client.get(url).status_code == 200 for url in urls)
+        return len(made)
+
+    small = queries(lab.run(max_items=2))
+    assert queries(lab.run(models=[lab.judge(), lab.judge("judge-b")])) == small
