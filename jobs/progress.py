@@ -40,8 +40,9 @@ def progress_of(job: Job) -> JobProgress:
 
 def await_job(job: Job, seconds: float = PATIENCE_SECONDS) -> bool:
     """Refresh `job` until it stops running or the time is up. True when it has stopped."""
-    deadline = time.monotonic() + seconds
-    while job.status == Status.RUNNING and time.monotonic() < deadline:
-        time.sleep(0.05)
+    started = time.monotonic()
+    while job.status == Status.RUNNING and (waited := time.monotonic() - started) < seconds:
+        # Ever less often, so that requests which wait long take little from the others.
+        time.sleep(min(0.03 + waited / 20, 0.5))
         job.refresh_from_db(fields=["status", "message", "state", "done", "total", "turn", "finished_at"])
     return job.status != Status.RUNNING

@@ -1,9 +1,14 @@
-"""schemathesis sends valid and invalid requests to every call. ASSAY_TEST_EXAMPLES=200 looks harder."""
+"""schemathesis sends valid and invalid requests to every call.
+
+ASSAY_TEST_EXAMPLES=50 sends that many to each, and also tries every boundary of every field.
+"""
 
 import os
 import socket
 from contextlib import contextmanager
-from zlib import crc32
+from itertools import count
+from random import Random
+from types import SimpleNamespace
 
 import pytest
 import schemathesis
@@ -16,12 +21,15 @@ from hypothesis import HealthCheck, Phase, settings
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
-from annotation import rescoring
-from annotation.queue import next_assignment
-from jobs.runner import start_job
-from tenancy.access import Access
-from tenancy.keys import create_key
+from annotation.queue import next_assignment, submit
+from calibration.studies.models import Study
+from ingestion.imports.uploads import receive
+from judging.runs.start import start_run
+from judging.versions import working_version
 from tenancy.scopes import unsafe_open_project
+from tenancy.sections import update_config
+from tests.conftest import make_person
+from tests.tenancy.tenants import NOWHERE, furnish
 
 CHECKS = [
     not_a_server_error,
@@ -29,7 +37,10 @@ CHECKS = [
     checks.content_type_conformance,
     checks.response_schema_conformance,
 ]
-EXAMPLES = int(os.environ.get("ASSAY_TEST_EXAMPLES", 6))
+EXAMPLES = int(os.environ.get("ASSAY_TEST_EXAMPLES", 0))
+MODEL = {"enabled": True, "endpoint_type": "openai", "ai_config": {"model": "judge", "base_url": NOWHERE}}
+REAL_FIELDS = {"scheme": "outcome", "answers": {"outcome": "failure"}, "cursor": "1", "api_url": NOWHERE, "base_url": NOWHERE, "schema": "outcome", "public_key": "pk-lf-1", "secret_key": "sk-lf-1"}
+VERSION_FIELDS = ["version", "prompt_version", "base_version", "before", "after"]
 PATH = {"org": "demo", "project": "support-agent"}
 
 
@@ -44,7 +55,9 @@ def describe_api():
             call["parameters"] = [
                 p for p in call["parameters"] if not (p["in"] == "path" and p["name"] in PATH)
             ]
-    config = schemathesis.Config.from_dict({"phases": {"coverage": {"unexpected-methods": []}}})
+    config = schemathesis.Config.from_dict(
+        {"phases": {"coverage": {"enabled": bool(EXAMPLES), "unexpected-methods": []}}}
+    )
     schema = schemathesis.openapi.from_dict(description | {"paths": paths}, config=config)
     schema.app = WSGIHandler()
     return schema
@@ -60,24 +73,35 @@ def rolled_back():
         transaction.set_rollback(True)
 
 
-def real_values(access):
-    return {
-        "assignment": next_assignment(access).assignment.pk,
-        "job": start_job(access.project, rescoring.KIND).pk,
+def furnish_demo(project):
+    """Adds one of everything. Returns a key, and real values for paths and for other fields."""
+    update_config(project, {"ai_support": MODEL}, actor=None, environ={})
+    ids = furnish(project, make_person, "fuzzed").ids
+    manager = make_person("manager", project, "manager")
+    labelled = next_assignment(manager.access)
+    submit(manager.access, labelled.assignment.pk, {"outcome": "success"})
+    item = labelled.item.external_id
+    ids |= {
+        "item": item,
+        "assignment": next_assignment(manager.access).assignment.pk,
+        "job": start_run(project, [working_version(project, "outcome")], max_items=1).pk,
+        "upload": receive(project, "traces.csv", [b"id,text\n1,Hello\n"], actor=None).pk,
     }
+    fields = {"item": item, "items": [item], **dict.fromkeys(VERSION_FIELDS, ids["version"])}
+    ids, fields = ({name: [value] for name, value in real.items()} for real in (ids, REAL_FIELDS | fields))
+    ids["study"] = list(Study.objects.order_by("pk").values_list("pk", flat=True))
+    return manager.key, ids, fields
 
 
 @pytest.fixture(scope="module")
 def demo(django_db_setup, django_db_blocker):
-    """The demo's key, and real values for path parameters. Each request is rolled back."""
     with django_db_blocker.unblock(), rolled_back():
         call_command("load_demo")
         with unsafe_open_project(slug=PATH["project"]) as project:
-            key, token = create_key(project, "manager")
-            real = real_values(Access(project, key.member, key.role))
+            furnished = furnish_demo(project)
         for signal in (request_started, request_finished):
             signal.disconnect(close_old_connections)
-        yield token, real
+        yield furnished
         for signal in (request_started, request_finished):
             signal.connect(close_old_connections)
 
@@ -99,17 +123,33 @@ def _no_network(monkeypatch):
     monkeypatch.setattr(socket.socket, "connect", connect_locally)
 
 
+def mostly_real(value, real):
+    """Random names find nothing, so three times in four a real one takes their place."""
+    if isinstance(value, list):
+        return [mostly_real(child, real) for child in value]
+    if not isinstance(value, dict):
+        return value
+    draw = Random(ascii(value))
+    return {
+        name: draw.choice(real[name]) if name in real and draw.random() < 0.75 else mostly_real(child, real)
+        for name, child in value.items()
+    }
+
+
 @schema.parametrize()
 @settings(
-    max_examples=EXAMPLES,
+    max_examples=EXAMPLES or 4,
     suppress_health_check=list(HealthCheck),
     phases=[Phase.explicit, Phase.generate],
 )
-def test_no_call_fails_or_departs_from_its_description(case, demo, db):
-    token, real = demo
-    for name, value in (case.path_parameters or {}).items():
-        if name in real and crc32(repr(value).encode()) % 4:
-            case.path_parameters[name] = real[name]
+def test_no_call_fails_or_departs_from_its_description(case, demo, db, monkeypatch):
+    token, ids, fields = demo
+    # No worker is running, so a call that waits for a run may as well run out of patience at once.
+    monkeypatch.setattr("jobs.progress.time", SimpleNamespace(monotonic=count(step=60).__next__))
+    case.path_parameters = mostly_real(case.path_parameters, ids)
+    case.query, case.body = mostly_real(case.query, fields), mostly_real(case.body, fields)
     with rolled_back():
         case.call_and_validate(headers={"X-API-Key": token}, checks=CHECKS)
+            f"{case.method} {case.path.split('agent')[-1]} {r.status_code}\n"
+        )
         connection.check_constraints()

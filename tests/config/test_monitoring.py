@@ -3,13 +3,13 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
-from tests.fakes.langfuse import FakeLangfuse
 
 from annotation import rescoring
 from annotation.items import NewItem, store_items
 from annotation.queue import next_assignment
 from jobs.models import Job
 from judging.models import Spend
+from tests.fakes.langfuse import FakeLangfuse
 
 TOKEN = {"Authorization": "Bearer the-metrics-token"}
 
