@@ -31,6 +31,7 @@ from ui.charts import Point
 
 PAIRS_ON_A_PAGE = 25
 PAIRS_IN_THE_REPORT = 5
+MOST_LABELS_IN_THE_MATRIX = 20
 RECENT = timedelta(minutes=30)
 
 
@@ -125,12 +126,15 @@ def _pictures(access: Access, report: Report) -> dict[str, Any]:
     assert report.shown
     items_url = access.project.url("alignment-items", report.shown.version.public_id)
     table = report.tally.table
-    labels = [report.tally.labels[place] for place in table.used]
+    uses = table.counts.sum(0) + table.counts.sum(1)
+    drawn = sorted(sorted(table.used, key=lambda place: -uses[place])[:MOST_LABELS_IN_THE_MATRIX])
+    labels = [report.tally.labels[place] for place in drawn]
     return {
         "items_url": items_url,
         "matrix": {
             "labels": [report.scheme.describe(label) for label in labels],
-            "counts": table.counts[table.used][:, table.used].tolist(),
+            "counts": table.counts[drawn][:, drawn].tolist(),
+            "left_out": len(table.used) - len(drawn),
             "links": [[f"{items_url}?{urlencode({'gold': g, 'judged': j})}" for j in labels] for g in labels],
         },
         "history_points": history_points(access, report),

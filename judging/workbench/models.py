@@ -18,7 +18,7 @@ class Trial(ProjectOwned):
     base = models.ForeignKey("judging.PromptVersion", models.SET_NULL, null=True, related_name="+")
     version = models.ForeignKey("judging.PromptVersion", models.CASCADE, related_name="+")
     items = ArrayField(models.BigIntegerField())
-    # False when the items are all that have gold, so that they are no biased sample.
+    # False when the items are no biased sample of the version's: it is current, or they are all with gold.
     picked = models.BooleanField()
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")
 

@@ -11,7 +11,7 @@ from judging.engine.budget import check_budget
 from judging.models import PromptVersion
 from judging.runs.start import estimate_run, start_run
 from judging.settings import JudgeSettings
-from judging.versions import current_version, make_current, vary
+from judging.versions import current_version, is_outdated, make_current, vary
 from judging.workbench import suggestion
 from judging.workbench.examples import MOST_EXAMPLES, as_examples, labelled_examples, mistakes
 from judging.workbench.models import Method, Proposal
@@ -97,7 +97,9 @@ def _check_scoring_is_affordable(base: PromptVersion, max_items: int | None) -> 
 def _score(proposal: Proposal, max_items: int | None, actor: Member | None) -> None:
     """The base is run too, so that both have judged the same items. Its stored verdicts cost nothing."""
     assert proposal.version
-    versions = [proposal.version] if proposal.base.imported else [proposal.base, proposal.version]
+    base = proposal.base
+    cannot_run = base.imported or is_outdated(base, proposal.project)
+    versions = [proposal.version] if cannot_run else [base, proposal.version]
     proposal.job = start_run(proposal.project, versions, max_items=max_items, actor=actor)
     proposal.save(update_fields=["job"])
 
@@ -110,7 +112,7 @@ def suggest_step(job: Job) -> Outcome:
     if proposal.version is None:
         base = proposal.base
         scheme = TaskSettings.of(job.project).scheme(base.scheme)
-        wrong = mistakes(base, scheme, suggestion.MOST_MISTAKES)
+        wrong = mistakes(base, scheme, suggestion.most_mistakes(JudgeSettings.of(job.project).model))
         reply = ask(job, suggestion.prompt(job.project, scheme, base.rubric, wrong), suggestion.SCHEMA)
         if isinstance(reply, Outcome):
             return reply

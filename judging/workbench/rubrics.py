@@ -1,9 +1,12 @@
 """What a manager does with a rubric: price it, try it, run it, or go back to an earlier one."""
 
+from typing import Any
+
 from django.db import transaction
 from django.db.models import QuerySet
 
 from annotation.models import Gold
+from annotation.settings import TaskSettings
 from jobs.models import Job
 from judging.alignment.pairs import Kind, Selection, pairs_of
 from judging.alignment.report import build_report
@@ -12,6 +15,7 @@ from judging.models import Origin, PromptVersion
 from judging.runs.start import estimate_run, start_run
 from judging.settings import JudgeSettings
 from judging.versions import current_version, get_version, make_current, vary
+from judging.workbench.examples import labelled_examples
 from judging.workbench.models import Trial
 from tenancy.access import Access
 from tenancy.errors import Refused
@@ -32,11 +36,14 @@ def draft(
         raise Refused(f"A version's note has at most {MAX_NOTE_LENGTH} characters.")
     if base and base.scheme != scheme:
         raise Refused(f"{base} is a version of another scheme, {base.scheme}.")
-    changes = {"rubric": rubric, "origin": Origin.EDIT, "author": access.member, "note": note.strip()}
-    if base := base or current_version(project, scheme):
-        version = vary(base, model=JudgeSettings.of(project).model, **changes)
-    else:
-        version = get_version(project, scheme, **changes)  # type: ignore[arg-type]
+    settings, base = JudgeSettings.of(project), base or current_version(project, scheme)
+    changes: dict[str, Any] = {"rubric": rubric, "model": settings.model, "note": note.strip()}
+    changes |= {"origin": Origin.EDIT, "author": access.member}
+    few_shot = settings.judge_alignment.few_shot
+    if few_shot.enabled and not (base and base.examples):
+        asked = TaskSettings.of(project).scheme(scheme)
+        changes["examples"] = labelled_examples(project, asked, few_shot.max_examples)
+    version = vary(base, **changes) if base else get_version(project, scheme, **changes)
     # People often try a rubric first, and explain it only when they run it.
     if note.strip() and not version.note:
         version.note = clean_text(note.strip())
@@ -85,7 +92,8 @@ def try_rubric(
         base=current,
         version=version,
         items=items,
-        picked=gold_of(scheme).exclude(item_id__in=[*items, *version.learned_from]).exists(),
+        picked=version != current
+        and gold_of(scheme).exclude(item_id__in=[*items, *version.learned_from]).exists(),
         job=start_run(project, [version], item_ids=items, actor=access.member),
     )
 

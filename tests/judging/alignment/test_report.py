@@ -112,6 +112,17 @@ def test_likert_gets_a_weighted_kappa(project, configure, manager):
     assert [row["instance_id"] for row in cell["results"]] == ["t4"]
 
 
+def test_many_labels_and_only_abstentions_still_make_a_page(project, configure, manager):
+    labels = [f"<topic {n}>" for n in range(25)]
+    configure(annotation_schemes=[{"annotation_type": "select", "name": "topic", "labels": labels}])
+    add_labelled(project, labels, scheme="topic")
+    add_verdicts(project, [None] * 25, scheme="topic")
+    assert "no usable verdict on any of 25" in page_of(manager)
+    add_verdicts(project, labels[::-1], scheme="topic")
+    assert "5 rarer labels are not drawn" in page_of(manager)
+    assert b"<topic" not in manager.client.get(project.url("alignment")).content
+
+
 def test_audit_members_count_but_are_not_listed_or_exposed(project, manager):
     add_labelled(project, [S, S, S, F])
     version = add_verdicts(project, [F, F, S, F])

@@ -6,7 +6,7 @@ from judging.models import PromptVersion
 from judging.versions import current_version, working_version
 from judging.workbench import potato
 from judging.workbench.models import Proposal
-from judging.workbench.rubrics import run_rubric
+from judging.workbench.rubrics import draft, run_rubric
 from tests.judging.scenes import (
     TRUTH,
     F,
@@ -136,13 +136,14 @@ def test_an_unfinished_autocalibration_gives_its_progress(project, judged, manag
     assert manager.api.get(reply.json()["progress_url"]).json()["status"] == "running"
 
 
-def test_few_shot_in_the_project_file_gives_examples_of_each_label(project, configure, model):
+def test_few_shot_in_the_project_file_gives_examples_of_each_label(project, configure, model, manager):
     add_labelled(project, [S] * 8 + [F] * 4)
     put_in_audit("t0", "t8")
     configure(judge_alignment={"few_shot": {"enabled": True, "max_examples": 4}})
     examples = working_version(project, "outcome").examples
     assert [example["label"] for example in examples] == [S, F, S, F]
     assert [example["text"][-3:] for example in examples] == [" 1.", " 9.", " 2.", "10."]
+    assert draft(manager.access, "outcome", "Be strict.").examples == examples
 
 
 def test_the_probe_finds_a_judge_that_takes_the_first_label(project, model, manager, drain_jobs):
