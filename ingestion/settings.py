@@ -44,8 +44,11 @@ class IngestionSettings(Section):
         return self.model_copy(update={"trace_ingestion": TraceIngestion(**kept)})
 
     def stored(self, change: ConfigChange, previous: Self) -> None:
+        from ingestion.langfuse.sources import apply_file
         from ingestion.langfuse.writeback import note_everything
 
+        if change.by_operator and previous.model_fields_set and not self.model_fields_set:
+            apply_file(change, ())
         writeback = self.trace_ingestion.writeback
         if writeback.enabled and writeback != previous.trace_ingestion.writeback:
             note_everything(change.project)

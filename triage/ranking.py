@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from annotation.extensions import Ranking, Score
+from annotation.placement import overlay
 from tenancy.models import Project
 from triage.conditions import as_number, reader
 from triage.settings import Rule, Triage, TriageSettings
@@ -33,7 +34,11 @@ class Scorer:
         rule = self.winner(data)
         badge = blind_badge = ""
         if rule and self.triage.show_badge:
-            blind = self.winner(data, blind=True) if rule.reads_a_model else rule
+            # `unaided` holds ordinary signals as they would be if no outside evaluator had scored the item.
+            if isinstance(unaided := data.get("unaided"), dict):
+                blind = self.winner(overlay(data, unaided), blind=True)
+            else:
+                blind = self.winner(data, blind=True) if rule.reads_a_model else rule
             badge, blind_badge = rule.reason, blind.reason if blind else ""
         tie_break = None
         if "learned" in data or "handoff" in data:

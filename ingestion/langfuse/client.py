@@ -5,15 +5,17 @@ import base64
 from collections.abc import Callable, Coroutine, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from annotation.traces import as_text
 from ingestion.decoding import decode_json
 from ingestion.langfuse.settings import LangfuseSettings
 from ingestion.limits import MAX_BODY_BYTES
-from tenancy import outbound
 from tenancy.errors import Refused
 from tenancy.models import Organisation
+
+if TYPE_CHECKING:
+    from tenancy import outbound
 
 T = TypeVar("T")
 
@@ -52,7 +54,7 @@ class RateLimited(LangfuseError):
 class Langfuse:
     def __init__(
         self,
-        client: outbound.Client,
+        client: "outbound.Client",
         run: Callable[[Coroutine[Any, Any, Any]], Any],
         url: str,
         credentials: str,
@@ -71,6 +73,8 @@ class Langfuse:
     async def send(
         self, method: str, path: str, params: Mapping[str, Any] | None = None, body: Any = None
     ) -> dict[str, Any]:
+        from tenancy import outbound
+
         self.requests += 1
         try:
             reply = await self._client.request(
@@ -100,7 +104,7 @@ class Langfuse:
         return document
 
 
-def _failure(reply: outbound.Reply, path: str, said: str) -> LangfuseError:
+def _failure(reply: "outbound.Reply", path: str, said: str) -> LangfuseError:
     if reply.status == 429:
         return RateLimited(min(60.0 if reply.retry_after is None else reply.retry_after, _LONGEST_WAIT))
     if reply.status in (401, 403):
@@ -128,6 +132,8 @@ def connect(
     organisation: Organisation, settings: LangfuseSettings, secret_key: str, timeout: float = 30
 ) -> Iterator[Langfuse]:
     """Calls run on an event loop in a thread of its own, which keeps its connections between them."""
+    from tenancy import outbound
+
     client, runner = outbound.Client(outbound.allowed_addresses(organisation)), asyncio.Runner()
     with ThreadPoolExecutor(1) as thread:
 

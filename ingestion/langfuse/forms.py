@@ -116,8 +116,8 @@ class MappingForm(forms.Form):
         self.fields["use"].choices = [  # type: ignore[attr-defined]
             ("feedback", "User feedback"),
             ("score", "Quality score"),
-            *((_VERDICT + name, f"A judge's verdict on {name}") for name in schemes),
-            ("keep", "Only for my own rules"),
+            *((_VERDICT + name, f"Verdict on {name}") for name in schemes),
+            ("keep", "Rules only"),
             ("ignore", "Nothing"),
         ]
         name = self["name"].value() or "of another score"

@@ -183,6 +183,7 @@ class RemoteScore(SourceOwned):
     name = models.TextField()
     value = models.JSONField()
     comment = models.TextField(blank=True)
+    origin = models.TextField(blank=True)
     timestamp = models.DateTimeField()
     updated_at = models.DateTimeField()
 
@@ -192,6 +193,10 @@ class RemoteScore(SourceOwned):
 
     def __str__(self) -> str:
         return f"{self.name}: {self.value}"
+
+    @property
+    def by_evaluator(self) -> bool:
+        return self.origin == "EVAL"
 
 
 class ChangedItem(SourceOwned):

@@ -120,11 +120,12 @@ def item_panel(access: Access, item: Item) -> SafeString | None:
     if trace is None:
         return None
     source = trace.source
-    # Showing an evaluator that counts as a judge would end the viewer's blindness.
+    # Showing what an evaluator said would end the viewer's blindness.
     scores = [
         score
         for score in ScoreReading(source, [trace.trace_id]).of(trace.trace_id)
-        if mapping_for(score.name, source.settings.scores).use not in ("verdict", "ignore")
+        if not score.by_evaluator
+        and mapping_for(score.name, source.settings.scores).use not in ("verdict", "ignore")
     ]
     return render_to_string(
         "ingestion/langfuse/item.html", {"url": source.link_to(trace.trace_id), "scores": scores}

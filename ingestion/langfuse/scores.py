@@ -11,14 +11,14 @@ from annotation.items import set_signals
 from annotation.models import Item
 from ingestion.langfuse.models import LangfuseSource, OutgoingScore, RemoteScore
 from ingestion.langfuse.records import Score
-from ingestion.spans.scores import signals_of
+from ingestion.spans.scores import signal_name, signals_of
 from judging.imports import import_verdicts
 
 JUDGE_SUFFIX = " (Langfuse)"
 _REMAP_BATCH = 1000
 _MOST_NAMES = 100
 _MOST_EXAMPLES = 6
-_KEPT = ("trace_id", "observation_id", "name", "value", "comment", "timestamp", "updated_at")
+_KEPT = ("trace_id", "observation_id", "name", "value", "comment", "origin", "timestamp", "updated_at")
 
 
 def record_scores(source: LangfuseSource, scores: list[Score]) -> list[Score]:
@@ -89,8 +89,18 @@ class ScoreReading:
         return list(self._latest.get(trace_id, {}).values())
 
     def signals(self, trace_id: str) -> dict[str, Any]:
-        scores = [(row.name, row.value) for row in self.of(trace_id)]
-        return signals_of(scores, self._source.settings.scores) if scores else {}
+        if not (rows := self.of(trace_id)):
+            return {}
+        mappings = self._source.settings.scores
+        signals = signals_of([(row.name, row.value) for row in rows], mappings)
+        if evaluators := [row for row in rows if row.by_evaluator]:
+            # An evaluator is a judge. It may rank a trace, but a blind reviewer's badge must not tell of it.
+            others = signals_of([(row.name, row.value) for row in rows if not row.by_evaluator], mappings)
+            signals["unaided"] = {
+                **{key: "" if others[key] is None else others[key] for key in ("feedback", "score")},
+                "scores": {signal_name(row.name): "" for row in evaluators},
+            }
+        return signals
 
     def import_verdicts(self, items: Mapping[str, int]) -> None:
         evaluators = {

@@ -96,6 +96,9 @@ class LangfuseSettings(Block):
 
     def matches(self, environment: str, tags: Iterable[str], name: str) -> list[bool]:
         """The outcome of each filter that is set."""
+        # Langfuse traces its own evaluators in environments that it reserves, and those hold verdicts.
+        if environment.startswith("langfuse-") and environment not in self.environments:
+            return [False]
         filters = ((self.environments, [environment]), (self.tags, tags), (self.names, [name]))
         return [any(value in wanted for value in values) for wanted, values in filters if wanted]
 

@@ -15,7 +15,6 @@ from ingestion.langfuse.settings import EARLIEST, LangfuseSettings, overlaid
 from ingestion.settings import IngestionSettings
 from ingestion.spans.scores import ScoreMapping
 from jobs.runner import start_job
-from tenancy import outbound
 from tenancy.activity import log_activity
 from tenancy.blocks import parse
 from tenancy.errors import Conflict, NotFound, Refused
@@ -62,6 +61,8 @@ def save_source(
     by_operator: bool = False,
 ) -> LangfuseSource:
     """Add a source, or change some of its settings. It is polled at once."""
+    from tenancy import outbound
+
     if source:
         source = LangfuseSource.objects.select_for_update(no_key=True).get(pk=source.pk)
     settings = proposed(source, changes)
@@ -150,6 +151,8 @@ def backfill(
         source=source, purpose=Scan.Purpose.BACKFILL, since__gte=since, until__lte=until
     ).delete()
     Scan.add(source, Scan.Purpose.BACKFILL, since, until)
+    given_up = RemoteTrace.objects.filter(source=source, due_at=None, attempts__gt=0)
+    given_up.update(due_at=timezone.now(), attempts=0)
     log_activity(
         source.project, actor, "langfuse.backfilled", f"Started a backfill of {source} from {since:%Y-%m-%d}"
     )
@@ -159,6 +162,8 @@ def backfill(
 @transaction.atomic
 def remove_source(source: LangfuseSource, *, actor: Member | None) -> None:
     """Its items stay."""
+    # The lock keeps a running poll from adding rows behind the deletion.
+    LangfuseSource.objects.select_for_update().filter(pk=source.pk).exists()
     log_activity(source.project, actor, "langfuse.removed", f"Removed the Langfuse source {source}")
     source.delete()
 
@@ -203,6 +208,8 @@ def try_source(
     project: Project, source: LangfuseSource | None, changes: Mapping[str, Any], *, actor: Member | None
 ) -> LangfuseServer:
     """Check settings against the server, without saving them."""
+    from tenancy import outbound
+
     settings = proposed(source, changes)
     if is_operator(actor) and changes.get("secret_key"):
         outbound.allow_address(project.organisation, settings.api_url)

@@ -236,6 +236,7 @@ class Migration(migrations.Migration):
                 ("name", models.TextField()),
                 ("value", models.JSONField()),
                 ("comment", models.TextField(blank=True)),
+                ("origin", models.TextField(blank=True)),
                 ("timestamp", models.DateTimeField()),
                 ("updated_at", models.DateTimeField()),
                 (

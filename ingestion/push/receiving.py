@@ -65,9 +65,11 @@ def receive(project: Project, body: bytes, form: str = "auto") -> Receipt:
                     )
                     receipt.steps[trace_id] = len(spans)
             elif form == "auto" and "resourceSpans" in row.data:
-                traces = otlp.read_json(row.data).traces
-                receive_spans(project, traces)
-                receipt.steps |= {trace_id: len(spans) for trace_id, spans in traces.items()}
+                export = otlp.read_json(row.data)
+                receive_spans(project, export.traces)
+                receipt.steps |= {trace_id: len(spans) for trace_id, spans in export.traces.items()}
+                if export.rejected_spans:
+                    report.reject(row.number, otlp.BAD_ID)
             else:
                 plain.append(item := generic.read(row.data, properties))
                 receipt.steps[item.id] = generic.count_steps(item.data)

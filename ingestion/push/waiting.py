@@ -16,6 +16,7 @@ from ingestion.push.models import WaitingSpans
 from ingestion.settings import IngestionSettings
 from ingestion.spans.assembly import assemble, store_traces
 from ingestion.spans.span import Span
+from ingestion.storage import check_room
 from tenancy.errors import Refused
 from tenancy.models import Project
 from tenancy.scopes import project_scope
@@ -38,6 +39,9 @@ def receive_spans(project: Project, traces: Mapping[str, list[Span]]) -> None:
         early = rootless - set(rooted.values_list("external_id", flat=True))
     else:
         early = set()
+
+    if early:
+        check_room(project.organisation, project.organisation.storage_bytes + 1)
 
     def receive() -> None:
         WaitingSpans.objects.bulk_create(

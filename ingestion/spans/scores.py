@@ -99,6 +99,11 @@ def mapping_for(name: str, mappings: Iterable[ScoreMapping]) -> ScoreMapping:
     return next((mapping for mapping in mappings if mapping.name == name), None) or ScoreMapping.guessed(name)
 
 
+def signal_name(name: str) -> str:
+    """A rule's `field` is a dotted path."""
+    return name.replace(".", "_")
+
+
 def signals_of(
     scores: Iterable[tuple[str, ScoreValue]], mappings: Iterable[ScoreMapping] = ()
 ) -> dict[str, Any]:
@@ -107,8 +112,7 @@ def signals_of(
     worst: dict[str, float] = {}
     for name, value in scores:
         mapping = mapping_for(name, mappings)
-        # A rule's `field` is a dotted path. An evaluator that is a judge must not cause a blind badge.
-        by_name[name.replace(".", "_")] = None if mapping.use in ("ignore", "verdict") else value
+        by_name[signal_name(name)] = None if mapping.use in ("ignore", "verdict") else value
         if (quality := mapping.quality(value)) is not None:
             worst[mapping.use] = min(quality, worst.get(mapping.use, 1.0))
     feedback = worst.get("feedback", 0.5)

@@ -268,7 +268,10 @@ def test_filters(langfuse, connect, priorities, ago, settings, taken):
     langfuse.add_trace("a", ago(minutes=1), tags=["beta"])
     langfuse.add_trace("b", ago(minutes=1), environment="staging", name="billing")
     langfuse.add_trace("c", ago(minutes=1), tags=["vip"], name="billing")
-    for name in "abc":
+    langfuse.add_trace(
+        "d", ago(minutes=1), tags=["vip"], name="billing", environment="langfuse-llm-as-a-judge"
+    )
+    for name in "abcd":
         langfuse.add_score(name, "user_feedback", 0)
     connect(langfuse, **settings)
     assert set(priorities()) == taken

@@ -103,7 +103,8 @@ def test_an_evaluator_becomes_a_judge_and_stays_out_of_blind_badges(langfuse, co
             name, "correctness", value, at=ago(minutes=50), source="EVAL", comment=f"Because of {name}"
         )
     connect(langfuse)
-    assert Item.objects.get(external_id="b").blind_badge == "Low score"
+    item = Item.objects.get(external_id="b")
+    assert (item.priority, item.badge, item.blind_badge) == (60, "Low score", "")
 
     mapping = {
         "name": "correctness",

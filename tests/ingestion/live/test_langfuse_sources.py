@@ -153,6 +153,14 @@ def test_the_file_pauses_only_its_own_sources_and_resumes_them(server, connect, 
     configure(trace_ingestion={"sources": [server.source()]})
     configure(trace_ingestion={"sources": [server.source(public_key="pk-lf-rotated")]})
     assert paused() == [False, False]
+    update_config(
+        project,
+        {"annotation_schemes": project.config["annotation_schemes"]},
+        actor=None,
+        environ={},
+        replace=True,
+    )
+    assert paused() == [True, False]
 
 
 def test_another_projects_source_is_not_found(server, connect, make_project, person):
