@@ -16,12 +16,12 @@ from typing import Any
 import psutil
 from django.conf import settings
 from django.db import connection
-from tests.fakes.langfuse import FakeLangfuse
 
 from annotation.models import Item, Label
 from benchmarks.harness import Assay, answers_at, report, running, wait_until
 from benchmarks.workload import CAP, RUN, Providers, Workload
 from jobs.models import Job, Status
+from tests.fakes.langfuse import FakeLangfuse
 from tests.fakes.llm import FakeModel
 
 PID_FILES = ["web.pid", "worker.pid", "beat.pid", "servers/valkey.pid", "servers/postgres/postmaster.pid"]

@@ -13,12 +13,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import Any
 
-from tests.fakes.langfuse import Call as LangfuseCall
-from tests.fakes.langfuse import FakeLangfuse, Refusal
-
 from benchmarks.client import Client, Reply, UnexpectedStatus
 from benchmarks.harness import Assay
 from tenancy.models import Project
+from tests.fakes.langfuse import Call as LangfuseCall
+from tests.fakes.langfuse import FakeLangfuse, Refusal
 from tests.fakes.llm import Call as ModelCall
 from tests.fakes.llm import Fault
 

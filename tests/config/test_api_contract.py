@@ -39,7 +39,16 @@ CHECKS = [
 ]
 EXAMPLES = int(os.environ.get("ASSAY_TEST_EXAMPLES", 0))
 MODEL = {"enabled": True, "endpoint_type": "openai", "ai_config": {"model": "judge", "base_url": NOWHERE}}
-REAL_FIELDS = {"scheme": "outcome", "answers": {"outcome": "failure"}, "cursor": "1", "api_url": NOWHERE, "base_url": NOWHERE, "schema": "outcome", "public_key": "pk-lf-1", "secret_key": "sk-lf-1"}
+REAL_FIELDS = {
+    "scheme": "outcome",
+    "answers": {"outcome": "failure"},
+    "cursor": "1",
+    "api_url": NOWHERE,
+    "base_url": NOWHERE,
+    "schema": "outcome",
+    "public_key": "pk-lf-1",
+    "secret_key": "sk-lf-1",
+}
 VERSION_FIELDS = ["version", "prompt_version", "base_version", "before", "after"]
 PATH = {"org": "demo", "project": "support-agent"}
 
@@ -150,6 +159,4 @@ def test_no_call_fails_or_departs_from_its_description(case, demo, db, monkeypat
     case.query, case.body = mostly_real(case.query, fields), mostly_real(case.body, fields)
     with rolled_back():
         case.call_and_validate(headers={"X-API-Key": token}, checks=CHECKS)
-            f"{case.method} {case.path.split('agent')[-1]} {r.status_code}\n"
-        )
         connection.check_constraints()
