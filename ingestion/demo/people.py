@@ -16,7 +16,7 @@ AUDITED_SHARE = 0.9
 
 
 def add_labels(demo: Demo) -> None:
-    labels = []
+    labels: list[dict[str, Any]] = []
     for item in Item.objects.order_by("pk"):
         case = demo.cases[item.external_id]
         # The audit goes in order of its draw, and the queue in order of priority.

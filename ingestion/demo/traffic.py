@@ -64,7 +64,7 @@ def _case(random: Random, number: int, moment: datetime, improved: bool) -> Case
     feedback = None
     if random.random() < (0.25 if truth.pleased else 0.45):
         feedback = "thumbs_up" if random.random() < (0.93 if truth.pleased else 0.1) else "thumbs_down"
-    data = {
+    data: dict[str, Any] = {
         "id": f"sim-{number:04}",
         "messages": talk.messages,
         "status": "error" if talk.n_tool_errors else "ok",

@@ -9,7 +9,7 @@ from django.db import transaction
 from ingestion.door import check_open
 from ingestion.imports.importer import FileReport, Importer
 from ingestion.imports.mapping import FieldMapping
-from ingestion.imports.models import Upload
+from ingestion.imports.models import Upload, UploadBlock
 from ingestion.imports.uploads import NO_LONGER_KEPT, open_upload
 from ingestion.readers.files import read_file
 from ingestion.readers.options import ReadOptions
@@ -36,7 +36,7 @@ def start_import(project: Project, upload: Upload, mapping: FieldMapping, *, act
                 f"{upload.name} has been started with another mapping. Upload it again to change that."
             )
         return upload.job
-    if not upload.blocks.exists():
+    if not UploadBlock.objects.filter(upload=upload).exists():
         raise Conflict(NO_LONGER_KEPT)
     upload.job = job = start_job(project, KIND, actor=actor)
     upload.mapping, upload.report = mapping.model_dump(), None
@@ -99,7 +99,7 @@ def import_step(job: Job) -> Outcome:
         raise Refused("No row could be imported.")
     job.done = job.total = report.rows
     with transaction.atomic():
-        upload.blocks.all().delete()
+        UploadBlock.objects.filter(upload=upload).delete()
         report.log(job.project, job.started_by, upload.name)
         # If the worker dies now, the step that runs again must not look for the file.
         job.state["read"] = True

@@ -27,7 +27,7 @@ class Upload(ProjectOwned):
 class UploadBlock(ProjectOwned):
     """Part of an uploaded file. It is in the database because the worker may be on another machine."""
 
-    upload = models.ForeignKey(Upload, models.CASCADE, db_index=False, related_name="blocks")
+    upload = models.ForeignKey(Upload, models.CASCADE, db_index=False, related_name="+")
     start = models.BigIntegerField()
     data = models.BinaryField()
 

@@ -336,7 +336,7 @@ class Migration(migrations.Migration):
                     models.ForeignKey(
                         db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
-                        related_name="blocks",
+                        related_name="+",
                         to="ingestion.upload",
                     ),
                 ),

@@ -87,11 +87,10 @@ def _misquoted(lines: list[str], delimiter: str, error: csv.Error, last_line: in
         raise Refused(f"A cell that reaches line {last_line} is too large, or its quote is never closed.")
     if len(lines) == 1:
         # Spaces after a closing quote; or a TSV that never quotes, in which text starts with a quotation.
-        for line, quoting in (
-            (re.sub(rf'" +(?={re.escape(delimiter)}|\r|\n|\Z)', '"', lines[0]), csv.QUOTE_MINIMAL),
-            *([(lines[0], csv.QUOTE_NONE)] if delimiter == "\t" else []),
-        ):
-            with suppress(csv.Error):
-                return next(csv.reader([line], delimiter=delimiter, quoting=quoting, strict=True))
+        trimmed = re.sub(rf'" +(?={re.escape(delimiter)}|\r|\n|\Z)', '"', lines[0])
+        with suppress(csv.Error):
+            return next(csv.reader([trimmed], delimiter=delimiter, strict=True))
+        if delimiter == "\t":
+            return lines[0].rstrip("\r\n").split(delimiter)
     span = f"lines {last_line - len(lines) + 1} to {last_line}" if len(lines) > 1 else f"line {last_line}"
     return f'A quote is not closed, or is not doubled ("") inside quoted text, so {span} could not be read.'

@@ -150,6 +150,11 @@ def test_a_footer_is_not_an_item(footer, cause):
     assert cause in remark.problem
 
 
+def test_tabs_need_no_quoting_and_a_space_may_follow_a_quote():
+    assert data('id\ttext\na\t"Yes," she said\r\n') == [{"id": "a", "text": '"Yes," she said'}]
+    assert data('id,text\n"a" ,"b, c" \n') == [{"id": "a", "text": "b, c"}]
+
+
 def test_a_named_encoding_is_used():
     assert data(b"id,text\nb,caf\xe9\n", encoding="cp1252") == [{"id": "b", "text": "café"}]
 
