@@ -44,7 +44,9 @@ services:
 
   postgres:
     image: postgres:18
-    command: [postgres, -c, jit=off, -c, random_page_cost=1.1, -c, max_wal_size=2GB, -c, max_connections=200]
+    command: >-
+      postgres -c jit=off -c random_page_cost=1.1 -c max_wal_size=2GB -c shared_buffers=256MB -c work_mem=32MB
+      -c max_connections=200
     restart: unless-stopped
     shm_size: 256m
     environment:

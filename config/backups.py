@@ -71,7 +71,7 @@ def restore(path: Path) -> None:
             options = ["--single-transaction", "--no-owner", "--no-privileges"]
             with archive.open(DUMP) as dump, _tool("pg_restore", *options, stdin=subprocess.PIPE) as process:
                 shutil.copyfileobj(dump, process.stdin)
-    except (zipfile.BadZipFile, KeyError):
+    except (zipfile.BadZipFile, json.JSONDecodeError, KeyError, TypeError):
         raise Refused(f"{path} is damaged, or is not a file that `assay backup` wrote.") from None
     with connection.cursor() as cursor:
         cursor.execute("ANALYZE")

@@ -29,7 +29,14 @@ LONGEST_SOCKET_PATH = 103  # Bytes; macOS allows fewer than Linux.
 LINGER_SECONDS = 20
 START_SECONDS = 300  # Recovery after a crash replays the write-ahead log first.
 
-POSTGRES_OPTIONS = {"listen_addresses": "", "jit": "off", "random_page_cost": "1.1", "max_wal_size": "2GB"}
+POSTGRES_OPTIONS = {
+    "listen_addresses": "",
+    "jit": "off",
+    "random_page_cost": "1.1",
+    "max_wal_size": "2GB",
+    "shared_buffers": "256MB",
+    "work_mem": "32MB",
+}
 THROWAWAY_OPTIONS = {"fsync": "off", "synchronous_commit": "off", "full_page_writes": "off"}
 
 
