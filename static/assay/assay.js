@@ -87,8 +87,10 @@
   on("DOMContentLoaded", () => {
     // Set directly: scrollIntoView would also move where the first Tab lands, past the skip link.
     const link = document.querySelector(".as-sidebar-link[aria-current]");
-    const list = link?.parentElement;
-    if (list) list.scrollTop = link.getBoundingClientRect().bottom - list.getBoundingClientRect().bottom + 2 * link.offsetHeight;
+    if (!link) return;
+    const list = link.parentElement;
+    const hiddenBy = link.getBoundingClientRect().bottom - list.getBoundingClientRect().bottom;
+    if (hiddenBy > 0) list.scrollTop = hiddenBy + list.clientHeight / 2;
   });
   systemDark.addEventListener("change", applyTheme);
 
