@@ -19,4 +19,6 @@ for _name in ("DATABASE_URL", "REDIS_URL", "EMAIL_URL", "ASSAY_URL"):
 os.environ.update(ASSAY_HOME=_home, DJANGO_SETTINGS_MODULE="config.settings")
 os.environ.setdefault("ASSAY_LOG_LEVEL", "warning")
 os.environ.setdefault("ASSAY_LOG_FORMAT", "text")
+# As the product runs.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 django.setup()

@@ -56,9 +56,11 @@ def ratings(kind: str, items: int, models: int, people: int) -> Ratings:
 def metrics(items: int, models: int, people: int) -> None:
     for kind in ("radio", "likert", "multiselect", "span"):
         given = ratings(kind, items, models, people)
+        cpu = time.process_time()
         took = measure(lambda given=given: scheme_report(given, n_bins=10), times=3, warm_up=1)
         name = f"Metrics with intervals, {kind}, {items:,} items, {models} models, {people} people"
-        report(name, f"{took.p50:,.0f} ms", target="under 600 ms at 20,000", met=took.p50 < 600)
+        result = f"{took.p50:,.0f} ms ({1000 * (time.process_time() - cpu) / 4:,.0f} ms of CPU)"
+        report(name, result, target="under 600 ms at 20,000", met=took.p50 < 600)
 
 
 def whole_study(project_items: int, study_items: int, k: int) -> None:

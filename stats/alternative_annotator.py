@@ -64,7 +64,7 @@ def contests(
             shared[person] = shared[person] | ~np.isnan(close)
 
     def against_each(judge: Rater) -> Iterator[Contest]:
-        close = np.array([closeness(judge, person) for person in people])
+        close = np.array([closeness(person, judge) for person in people])
         to_all = np.nansum(close, axis=0)
         for person, to_person in enumerate(close):
             items = np.flatnonzero(shared[person] & ~np.isnan(to_person))

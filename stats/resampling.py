@@ -56,7 +56,7 @@ def resample(columns: Floats, *, weights: ArrayLike | None = None, extremes: Arr
     groups = columns * weight[:, None]
     if n > MAX_GROUPS:
         starts = np.arange(MAX_GROUPS) * n // MAX_GROUPS
-        groups = np.add.reduceat(groups[_shuffled(n)], starts)
+        groups = np.add.reduceat(groups.take(_shuffled(n), axis=0), starts)
     draws = _multipliers(len(groups)) @ groups
     if extremes is not None:
         imagined = np.asarray(extremes, dtype=float) * (weight**2).mean()

@@ -41,21 +41,23 @@ def differing_characters(first: SpanTable, second: SpanTable) -> Floats:
     return (2 * covered_characters([first, second]) - first.characters - second.characters).sum(1)
 
 
-def character_scores(gold: SpanTable, predicted: SpanTable, *, weights: ArrayLike | None = None) -> Scores:
+def character_scores(
+    gold: SpanTable, predicted: SpanTable, differing: Floats, *, weights: ArrayLike | None = None
+) -> Scores:
     """Precision, recall and F1 of (character, label) marks, which gives credit for partial overlap."""
     in_gold, in_predicted = gold.characters.sum(1), predicted.characters.sum(1)
-    matched = (in_gold + in_predicted - differing_characters(gold, predicted)) / 2
+    matched = (in_gold + in_predicted - differing) / 2
     return pooled_scores(matched=matched, gold=in_gold, predicted=in_predicted, weights=weights)
 
 
 def character_kappa(
-    first: SpanTable, second: SpanTable, lengths: Ints, *, weights: ArrayLike | None = None
+    first: SpanTable, second: SpanTable, differing: Floats, lengths: Ints, *, weights: ArrayLike | None = None
 ) -> Figure:
     """Cohen's kappa on the characters of texts of these `lengths`, pooled over the labels."""
     return pooled_kappa(
         first.characters,
         second.characters,
-        differing=differing_characters(first, second),
+        differing=differing,
         units=lengths.astype(float),
         weights=weights,
     )
@@ -89,7 +91,8 @@ def _alignment_gain(first: SpanTable, second: SpanTable) -> Floats:
     apart = np.abs(first.start[left] - second.start[right]) + np.abs(first.end[left] - second.end[right])
     length = (first.end - first.start)[left] + (second.end - second.start)[right]
     cost = (apart / length) ** 2 + (first.label[left] != second.label[right])
-    left, right, cost = left[cost < 2], right[cost < 2], cost[cost < 2]
+    near = np.flatnonzero(cost < 2)
+    left, right, cost = left[near], right[near], cost[near]
     chosen = pair_greedily(left, right, cost=cost)
     return np.bincount(first.item[left[chosen]], 2 - cost[chosen], first.n).astype(float)
 

@@ -66,8 +66,9 @@ def covered_characters(tables: Sequence[SpanTable]) -> Floats:
     start, end = np.concatenate([t.start for t in tables]), np.concatenate([t.end for t in tables])
     # Laying the cells end to end on one axis lets a single sweep merge the overlaps in all of them.
     offset = cell * (end.max(initial=0) + 1)
-    order = np.argsort(start + offset, kind="stable")
-    start, end = (start + offset)[order], (end + offset)[order]
+    start, end = start + offset, end + offset
+    order = np.argsort(start, kind="stable")
+    start, end = start[order], end[order]
     reached = np.concatenate([[0], np.maximum.accumulate(end)])[:-1]
     fresh = np.maximum(end - np.maximum(start, reached), 0)
     return np.bincount(cell[order], fresh, n * k).reshape(n, k).astype(float)
@@ -85,11 +86,11 @@ class Matches:
 def match_spans(first: SpanTable, second: SpanTable, *, threshold: float = IOU_THRESHOLD) -> Matches:
     """Pair spans of the same item and label one to one, the highest IoU first, down to the threshold."""
     left, right = same_item_pairs(first, second)
-    alike = first.label[left] == second.label[right]
+    alike = np.flatnonzero(first.label[left] == second.label[right])
     left, right = left[alike], right[alike]
     starts, ends = (first.start[left], second.start[right]), (first.end[left], second.end[right])
     overlap = (np.minimum(*ends) - np.maximum(*starts)) / (np.maximum(*ends) - np.minimum(*starts))
-    close = overlap >= threshold
+    close = np.flatnonzero(overlap >= threshold)
     left, right, overlap = left[close], right[close], overlap[close]
     chosen = pair_greedily(left, right, cost=-overlap)
     return Matches(left[chosen], right[chosen], overlap[chosen])
@@ -104,15 +105,23 @@ def same_item_pairs(first: SpanTable, second: SpanTable) -> tuple[Ints, Ints]:
 
 def pair_greedily(left: Ints, right: Ints, *, cost: Floats) -> Ints:
     """The candidate pairs that remain when the cheapest is taken, its rivals are dropped, and so on."""
-    waiting = np.argsort(cost, kind="stable")
-    chosen = [waiting[:0]]
+    # Most pairs have no rival, and need no sorting.
+    contested = (np.bincount(left)[left] > 1) | (np.bincount(right)[right] > 1)
+    chosen, waiting = [np.flatnonzero(~contested)], np.flatnonzero(contested)
+    waiting = waiting[np.argsort(cost[waiting], kind="stable")]
     while len(waiting):
         # A pair that is the cheapest for both its members is taken whatever else happens.
         sides = left[waiting], right[waiting]
-        best = _is_first(sides[0]) & _is_first(sides[1])
+        best = np.flatnonzero(_is_first(sides[0]) & _is_first(sides[1]))
         chosen.append(waiting[best])
-        waiting = waiting[~(np.isin(sides[0], sides[0][best]) | np.isin(sides[1], sides[1][best]))]
+        waiting = waiting[np.flatnonzero(~(_among(sides[0], best) | _among(sides[1], best)))]
     return np.concatenate(chosen)
+
+
+def _among(values: Ints, chosen: Ints) -> NDArray[np.bool_]:
+    taken = np.zeros(values.max() + 1, dtype=bool)
+    taken[values[chosen]] = True
+    return taken[values]
 
 
 def _is_first(values: Ints) -> NDArray[np.bool_]:

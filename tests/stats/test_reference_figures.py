@@ -13,7 +13,7 @@ from stats.comparison import mcnemar
 from stats.confidence import brier_score, expected_calibration_error
 from stats.confusion import Confusion, encode
 from stats.proportions import wilson
-from stats.span_agreement import character_scores, span_scores
+from stats.span_agreement import character_scores, differing_characters, span_scores
 from stats.spans import SpanTable, match_spans
 from tests.public_data import expected, needs_public_data, rows
 from tests.stats.contests import label_contests
@@ -175,14 +175,18 @@ def test_many_raters_and_the_alt_test_on_one_error_type():
         check_alt_test(result, wanted["alt_test_contradictory"][judge])
 
 
+def by_character(*tables):
+    return character_scores(*tables, differing_characters(*tables))
+
+
 def test_spans():
     labels = expected()["error_types"]["labels"]
     for *answers, wanted in comparisons("error_spans"):
         gold, predicted = (SpanTable.of(side, labels) for side in answers)
         unlabelled = [[[{**span, "label": 0} for span in spans] for spans in side] for side in answers]
         found = {
-            "char_labelled": character_scores(gold, predicted),
-            "char_unlabelled": character_scores(*(SpanTable.of(side, [0]) for side in unlabelled)),
+            "char_labelled": by_character(gold, predicted),
+            "char_unlabelled": by_character(*(SpanTable.of(side, [0]) for side in unlabelled)),
             "exact": span_scores(gold, predicted, match_spans(gold, predicted, threshold=1)),
         }
         for name, scores in found.items():

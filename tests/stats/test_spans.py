@@ -6,7 +6,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import cohen_kappa_score
 
-from stats.span_agreement import character_kappa, character_scores, gamma, mean_iou, span_scores
+from stats.span_agreement import (
+    character_kappa,
+    character_scores,
+    differing_characters,
+    gamma,
+    mean_iou,
+    span_scores,
+)
 from stats.spans import SpanTable, match_spans
 
 Span = namedtuple("Span", "start end label")
@@ -31,7 +38,7 @@ def test_a_worked_example():
     assert (scores.precision.value, scores.recall.value) == (2 / 5, 2 / 4)
     assert scores.f1.value == pytest.approx(4 / 9)
     assert mean_iou(gold, matches).value == pytest.approx(0.65)
-    characters = character_scores(gold, predicted)
+    characters = character_scores(gold, predicted, differing_characters(gold, predicted))
     assert (characters.precision.value, characters.recall.value) == (16 / 41, 16 / 34)
 
 
@@ -49,7 +56,11 @@ def test_no_spans_on_either_side_is_undefined_not_perfect():
     matches = match_spans(empty, empty)
     lengths = np.array([10, 10])
     figures = [span_scores(empty, empty, matches).f1, mean_iou(empty, matches)]
-    for figure in (*figures, character_kappa(empty, empty, lengths), gamma(empty, empty, lengths)):
+    for figure in (
+        *figures,
+        character_kappa(empty, empty, np.zeros(2), lengths),
+        gamma(empty, empty, lengths),
+    ):
         assert figure.value is None and figure.reason
 
 
@@ -91,5 +102,6 @@ def test_character_kappa_equals_cohens_on_the_characters(items):
     marks = [
         [any(s.start <= at < s.end for s in spans) for spans in side for at in range(21)] for side in sides
     ]
-    kappa = character_kappa(table(*sides[0]), table(*sides[1]), np.full(len(items), 21))
+    tables = [table(*side) for side in sides]
+    kappa = character_kappa(*tables, differing_characters(*tables), np.full(len(items), 21))
     assert kappa.value == (pytest.approx(cohen_kappa_score(*marks)) if np.any(marks) else None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -11,7 +12,6 @@ from calibration.studies.report.measure import (
     Claims,
     Column,
     Json,
-    Mask,
     Measure,
     Ratings,
     figures,
@@ -29,16 +29,32 @@ from stats.span_agreement import (
     span_f1_by_item,
     span_scores,
 )
-from stats.spans import IOU_THRESHOLD, SpanTable, match_spans
+from stats.spans import IOU_THRESHOLD, Matches, SpanTable, match_spans
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Marks:
     table: SpanTable
     answers: list[Sequence[Json]]
 
 
 Marked = Column[Marks]
+
+
+class Overlap:
+    """Two raters' spans on the items that both answered. Several figures rest on each part of it."""
+
+    def __init__(self, first: Marked, second: Marked) -> None:
+        self.both = first.answered & second.answered
+        self.tables = first.data.table.on(self.both), second.data.table.on(self.both)
+
+    @cached_property
+    def matches(self) -> Matches:
+        return match_spans(*self.tables)
+
+    @cached_property
+    def differing(self) -> Floats:
+        return differing_characters(*self.tables)
 
 
 class Spans(Measure[Marks]):
@@ -48,24 +64,28 @@ class Spans(Measure[Marks]):
     def __init__(self, ratings: Ratings) -> None:
         super().__init__(ratings)
         self.lengths = np.array(ratings.lengths, dtype=np.int64)
+        self.overlaps: dict[tuple[Marks, Marks], Overlap] = {}
 
     def column(self, answers: Answers) -> Marked:
         answered, lists = self.listed(answers)
         return Column(answered, Marks(SpanTable.of(lists, self.scheme.names), lists))
 
-    @staticmethod
-    def shared(first: Marked, second: Marked) -> tuple[Mask, SpanTable, SpanTable]:
-        both = first.answered & second.answered
-        return both, first.data.table.on(both), second.data.table.on(both)
+    def overlap(self, first: Marked, second: Marked) -> Overlap:
+        if (key := (first.data, second.data)) not in self.overlaps:
+            self.overlaps[key] = Overlap(first, second)
+        return self.overlaps[key]
 
     def score(self, gold: Marked, judge: Marked, confidence: Floats) -> tuple[Json, Claims]:
-        both, wanted, given = self.shared(gold, judge)
-        weights, matches = self.weights[both], match_spans(wanted, given)
+        overlap = self.overlap(gold, judge)
+        both, (wanted, given), matches = overlap.both, overlap.tables, overlap.matches
+        weights = self.weights[both]
         scores = figures(
             **named_scores(span_scores(wanted, given, matches, weights=weights)),
             mean_iou=mean_iou(wanted, matches, weights=weights),
-            kappa=character_kappa(wanted, given, self.lengths[both], weights=weights),
-            **named_scores(character_scores(wanted, given, weights=weights), "character_{}"),
+            kappa=character_kappa(wanted, given, overlap.differing, self.lengths[both], weights=weights),
+            **named_scores(
+                character_scores(wanted, given, overlap.differing, weights=weights), "character_{}"
+            ),
         )
         found = len(matches.iou)
         scores |= {"tp": found, "fp": len(given.item) - found, "fn": len(wanted.item) - found}
@@ -78,19 +98,19 @@ class Spans(Measure[Marks]):
         return scores, Claims(stated[both[judge.data.table.item]], correct, weights[given.item])
 
     def pair(self, first: Marked, second: Marked) -> dict[str, Figure]:
-        both, one, other = self.shared(first, second)
-        weights, lengths = self.weights[both], self.lengths[both]
+        overlap = self.overlap(first, second)
+        weights, lengths = self.weights[overlap.both], self.lengths[overlap.both]
         return {
-            "kappa": character_kappa(one, other, lengths, weights=weights),
-            "span_f1": span_scores(one, other, match_spans(one, other), weights=weights).f1,
-            "gamma": gamma(one, other, lengths, weights=weights),
+            "kappa": character_kappa(*overlap.tables, overlap.differing, lengths, weights=weights),
+            "span_f1": span_scores(*overlap.tables, overlap.matches, weights=weights).f1,
+            "gamma": gamma(*overlap.tables, lengths, weights=weights),
         }
 
     def panel(self, columns: Sequence[Marked]) -> dict[str, Figure]:
         differing = np.zeros(self.n)
         for first, second in combinations(columns, 2):
-            both, one, other = self.shared(first, second)
-            differing[both] += differing_characters(one, other)
+            overlap = self.overlap(first, second)
+            differing[overlap.both] += overlap.differing
         nothing = np.zeros((self.n, len(self.scheme.names)))
         fleiss, alpha = pooled_agreement(
             sum((column.data.table.characters for column in columns), nothing),
@@ -102,9 +122,8 @@ class Spans(Measure[Marks]):
         return {"fleiss": fleiss, "alpha": alpha}
 
     def closeness(self, first: Marked, second: Marked) -> Floats:
-        both, one, other = self.shared(first, second)
-        close = np.full(self.n, np.nan)
-        close[both] = span_f1_by_item(one, other, match_spans(one, other))
+        overlap, close = self.overlap(first, second), np.full(self.n, np.nan)
+        close[overlap.both] = span_f1_by_item(*overlap.tables, overlap.matches)
         return close
 
     def summaries(self, pairs: list[Json], iaa: Json) -> Json:
