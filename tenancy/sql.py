@@ -25,7 +25,8 @@ def fetch(sql: str, params: Params = (), *, prepared: bool = False) -> list[tupl
         if prepared:
             cursor.cursor = ServerBindingCursor(connection.connection)
         cursor.execute(sql, params)
-        return cursor.fetchall() if cursor.description else []
+        # `description` would tell the same, but it builds an object for each column.
+        return [] if cursor.rownumber is None else cursor.fetchall()
 
 
 def as_json(rows: Any) -> str:

@@ -6,6 +6,7 @@ errors of its own: whatever it cannot store goes on to the webhook's view, which
 """
 
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -23,7 +24,7 @@ from ingestion.door import admit
 from ingestion.push import generic, tally
 from ingestion.push.receiving import Receipt, is_plain
 from ingestion.settings import IngestionSettings
-from tenancy.access import access_by_key, key_in
+from tenancy.access import Access, access_by_key, key_in
 from tenancy.errors import Refused
 from tenancy.ratelimit import count_request
 from tenancy.responses import json_response
@@ -33,6 +34,8 @@ from tenancy.scopes import project_scope
 PATH = "/api/traces/webhook"
 # The body is read before the key is checked, so it must be small.
 _LARGEST_BODY = 256 * 1024
+# During a burst, a revoked key goes on working for at most this long.
+_TRUST_SECONDS = 0.1
 
 
 @dataclass
@@ -41,15 +44,36 @@ class _Sent:
     receipt: Receipt | None = None
     # Held until the trace has been dealt with, or its thread is to commit the next group.
     gate: threading.Lock = field(default_factory=threading.Lock)
-    group: list["_Sent"] | None = None
+    leads: bool = False
+
+
+@dataclass
+class _Burst:
+    """One key's groups, for as long as each finds another waiting behind it."""
+
+    token: str
+    waiting: list[_Sent] = field(default_factory=list)
+    access: Access | None = None
+    checked_at: float = 0.0
+    untallied: int = 0
+
+    def checked_access(self) -> Access:
+        if self.access is None or time.monotonic() - self.checked_at > _TRUST_SECONDS:
+            self.tally()
+            self.access, self.checked_at = access_by_key(self.token), time.monotonic()
+        return self.access
+
+    def tally(self) -> None:
+        if self.access and self.untallied:
+            tally.count(self.access.project, self.untallied)
+        self.untallied = 0
 
 
 class ExpressMiddleware:
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
         self.get_response = get_response
         self._lock = threading.Lock()
-        # By key. A key is here while one of its groups is being committed.
-        self._waiting: dict[str, list[_Sent]] = {}
+        self._bursts: dict[str, _Burst] = {}
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
         if request.path_info == PATH and (token := key_in(request)) and (data := _plain_trace(request)):
@@ -60,26 +84,32 @@ class ExpressMiddleware:
         return self.get_response(request)
 
     def _take_turn(self, token: str, sent: _Sent) -> None:
-        sent.gate.acquire()
         with self._lock:
-            if token in self._waiting:
-                self._waiting[token].append(sent)
+            if burst := self._bursts.get(token):
+                sent.gate.acquire()
+                burst.waiting.append(sent)
             else:
-                self._waiting[token], sent.group = [], [sent]
-                sent.gate.release()
+                self._bursts[token] = burst = _Burst(token)
+                sent.leads = True
         sent.gate.acquire()
-        if sent.group is None:
+        if not sent.leads:
             return
+        with self._lock:
+            group, burst.waiting = [sent, *burst.waiting], []
         try:
-            _commit(token, sent.group)
+            _commit(burst, group)
         finally:
             with self._lock:
-                if following := self._waiting.pop(token):
-                    self._waiting[token], following[0].group = [], following
-                    following[0].gate.release()
-            for other in sent.group[1:]:
+                successor = burst.waiting.pop(0) if burst.waiting else None
+                if successor is None:
+                    del self._bursts[token]
+            for other in group[1:]:
                 other.gate.release()
-            sent.group = None
+            if successor:
+                successor.leads = True
+                successor.gate.release()
+            else:
+                burst.tally()
 
 
 @cache
@@ -101,18 +131,18 @@ def _plain_trace(request: HttpRequest) -> dict[str, Any] | None:
     return data if isinstance(data, dict) and not repairs and is_plain(data) else None
 
 
-def _commit(token: str, group: list[_Sent]) -> None:
+def _commit(burst: _Burst, group: list[_Sent]) -> None:
     # Trying the connection first would cost a round trip. A dead one is replaced for the view.
     connection.health_check_done = True  # type: ignore[attr-defined]
     try:
         with suppress(Refused):
-            _store(token, group)
+            _store(burst, group)
     except DatabaseError:
         connection.close()
 
 
-def _store(token: str, group: list[_Sent]) -> None:
-    access = access_by_key(token)
+def _store(burst: _Burst, group: list[_Sent]) -> None:
+    access = burst.checked_access()
     access.require(Permission.INGEST)
     project = access.project
     if not IngestionSettings.of(project).trace_ingestion.enabled:
@@ -133,7 +163,7 @@ def _store(token: str, group: list[_Sent]) -> None:
 
     with project_scope(project):
         admit(project, [item for item, _ in taken.values()], merge)
-    tally.count(project, len(taken))
+    burst.untallied += len(taken)
     for name, (item, sent) in taken.items():
         sent.receipt = Receipt(steps={name: generic.count_steps(item.data)})
         sent.receipt.report.count(name not in changed, changed.get(name) is True, changed.get(name) is False)
