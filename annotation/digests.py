@@ -2,7 +2,7 @@
 
 Items are grouped in blocks of ids, and a block's digest holds every distinct word of its items' ids, titles,
 facets and signals. A search reads only the blocks whose digest has its words, and those with no digest. An
-index on the items themselves would be rewritten by every lease and label, and would halve the rate of loading.
+index on the items themselves would be rewritten by every lease and label.
 """
 
 from functools import reduce
@@ -36,7 +36,7 @@ _DIGEST = "SELECT FROM annotation_searchdigest d WHERE project_id = %(project)s 
 
 
 def narrowed(project: Project, items: QuerySet[Item], text: str) -> QuerySet[Item]:
-    """`items`, less some that cannot hold `text` in any letter case. The caller still has to test the rest."""
+    """`items`, less some that cannot hold `text` in any letter case. The caller tests the rest."""
     if not SearchDigest.objects.exists():
         return items
     blocks = fetch(
@@ -96,7 +96,9 @@ def _digest(project: Project, block: int) -> None:
         f"""
         INSERT INTO annotation_searchdigest (project_id, block, words)
         SELECT %(project)s, %(block)s, coalesce(upper(string_agg(word, ' ')), '') FROM (
-            SELECT DISTINCT string_to_table(concat_ws(' ', external_id, title, facets, signals) COLLATE "default", ' ')
+            SELECT DISTINCT string_to_table(
+                concat_ws(' ', external_id, title, facets, signals) COLLATE "default", ' '
+            )
             FROM annotation_item WHERE project_id = %(project)s
               AND id >= %(block)s::bigint * {BLOCK} AND id < (%(block)s::bigint + 1) * {BLOCK}
         ) words (word)

@@ -69,9 +69,8 @@ class Client:
         if connection.sock and select.select([connection.sock], [], [], 0)[0]:  # The server has hung up.
             connection.close()
         try:
-            connection.request(
-                method, path, body, {"Content-Type": content_type, **self.headers, **(headers or {})}
-            )
+            typed = {} if body is None else {"Content-Type": content_type}
+            connection.request(method, path, body, typed | self.headers | (headers or {}))
             response = connection.getresponse()
             reply = Reply(response.status, response.headers, response.read())
         except (OSError, http.client.HTTPException):

@@ -148,6 +148,15 @@ def command(*arguments: object, **environment: str) -> Iterator[psutil.Popen]:
         process.wait()
 
 
+def memory_of(process: psutil.Process) -> float:
+    """The proportional set size, in MB, of a process and all that it started."""
+    total = 0
+    for each in [process, *process.children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):  # A worker's slot that has just been replaced.
+            total += each.memory_full_info().pss
+    return total / 1e6
+
+
 class Assay:
     def __init__(self, port: int, process: psutil.Popen | None) -> None:
         self.port, self.process = port, process
@@ -195,11 +204,7 @@ class Assay:
     def memory_mb(self) -> float:
         """The proportional set size of web, worker and beat together, with `up` itself."""
         assert self.process is not None
-        total = 0
-        for process in [self.process, *self.process.children(recursive=True)]:
-            with suppress(psutil.NoSuchProcess):  # A worker's slot that has just been replaced.
-                total += process.memory_full_info().pss
-        return total / 1e6
+        return memory_of(self.process)
 
 
 @contextmanager
