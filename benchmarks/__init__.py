@@ -7,18 +7,25 @@ import models at its top and can never touch real data.
 import atexit
 import os
 import shutil
+import signal
 import tempfile
 
 import django
+from django.conf import settings
 
-# TMPDIR may be too long a path for a socket.
-_home = tempfile.mkdtemp(prefix="assay-benchmark-", dir="/tmp")
-atexit.register(shutil.rmtree, _home, ignore_errors=True)
-for _name in ("DATABASE_URL", "REDIS_URL", "EMAIL_URL", "ASSAY_URL"):
-    os.environ.pop(_name, None)
-os.environ.update(ASSAY_HOME=_home, DJANGO_SETTINGS_MODULE="config.settings")
-os.environ.setdefault("ASSAY_LOG_LEVEL", "warning")
-os.environ.setdefault("ASSAY_LOG_FORMAT", "text")
-# As the product runs.
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-django.setup()
+
+def _set_up() -> None:
+    home = tempfile.mkdtemp(prefix="assay-benchmark-", dir="/tmp")  # TMPDIR may be too long for a socket.
+    atexit.register(shutil.rmtree, home, ignore_errors=True)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for name in ("DATABASE_URL", "REDIS_URL", "EMAIL_URL", "ASSAY_URL"):
+        os.environ.pop(name, None)
+    os.environ.update(ASSAY_HOME=home, DJANGO_SETTINGS_MODULE="config.settings")
+    os.environ.setdefault("ASSAY_LOG_LEVEL", "warning")
+    os.environ.setdefault("ASSAY_LOG_FORMAT", "text")
+    django.setup()
+
+
+# A test that borrows a function from here keeps its own settings.
+if not settings.configured:
+    _set_up()

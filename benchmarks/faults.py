@@ -114,7 +114,7 @@ def main() -> None:
     with running() as assay:
         providers = Providers(options.seed, FAILING)
         with workload(assay, "stormy", providers) as stormy:
-            stormy.start(pace=0.1)
+            stormy.start(pace=0.3)
             wait_until(lambda: stormy.labels or stormy.sent.done(), "the first label")
             for pid_file in islice(cycle(PID_FILES), options.kills):
                 time.sleep(draw.uniform(0.2, 1))

@@ -8,7 +8,7 @@ import warnings
 from importlib import import_module
 from typing import Any
 
-from celery.exceptions import SecurityWarning
+from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from django.db import connection
@@ -88,6 +88,8 @@ def run_web(listener: socket.socket) -> None:
 def run_worker(slots: int) -> None:
     # Celery's warning about root concerns pickled messages, which are not accepted.
     warnings.simplefilter("ignore", SecurityWarning)
+    # This one concerns late acknowledgement, which is not used: PostgreSQL remembers unfinished work.
+    warnings.simplefilter("ignore", CPendingDeprecationWarning)
     prepare_to_fork()
     name = f"--hostname={os.getpid()}@%h"
     app.start(["--quiet", "worker", name, f"--concurrency={slots}", "--without-gossip", "--without-mingle"])
