@@ -23,6 +23,7 @@ def _set_up() -> None:
     os.environ.update(ASSAY_HOME=home, DJANGO_SETTINGS_MODULE="config.settings")
     os.environ.setdefault("ASSAY_LOG_LEVEL", "warning")
     os.environ.setdefault("ASSAY_LOG_FORMAT", "text")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # As the product runs.
     django.setup()
 
 

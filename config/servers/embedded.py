@@ -26,7 +26,6 @@ from config.home import StartupError, is_root
 from config.servers.programs import locked, programs_folder
 
 LONGEST_SOCKET_PATH = 103  # Bytes; macOS allows fewer than Linux.
-LINGER_SECONDS = 20
 START_SECONDS = 300  # Recovery after a crash replays the write-ahead log first.
 
 POSTGRES_OPTIONS = {
@@ -168,25 +167,46 @@ class Servers:
         options = POSTGRES_OPTIONS | (THROWAWAY_OPTIONS if self.throwaway else {})
         options["unix_socket_directories"] = f'"{self.folder}"'
         flags = shlex.join(f"--{name}={value}" for name, value in options.items())
-        start = ("pg_ctl", "start", "-D", self._data, "-l", log, "-t", str(START_SECONDS), "-o", flags)
-        # PostgreSQL refuses to start until the last children of a killed predecessor have noticed and gone.
-        deadline = time.monotonic() + (LINGER_SECONDS if self._pid_file.exists() else 0)
-        while True:
-            self._release_dead_locks()
-            try:
-                return _run(*start, log=log)
-            except StartupError:
-                if time.monotonic() > deadline:
-                    raise
-                time.sleep(0.2)
+        if self._make_way():
+            _run(
+                "pg_ctl", "start", "-D", self._data, "-l", log, "-t", str(START_SECONDS), "-o", flags, log=log
+            )
 
-    def _release_dead_locks(self) -> None:
-        """PostgreSQL takes any process with its old number, even a zombie, for a running server."""
-        with suppress(FileNotFoundError, ValueError, psutil.Error):
+    def _make_way(self) -> bool:
+        """Clears away what a killed PostgreSQL has left. False if one turns out to be running after all."""
+        deadline = time.monotonic() + START_SECONDS
+        # Its children can wait for ever on a lock of the dead, and their shared memory blocks a new start.
+        while (alive := self._postmaster_is_alive()) or self._kill_orphans():
+            if alive and _answers(self._postgres_socket):
+                return False
+            if time.monotonic() > deadline:
+                raise StartupError(f"An earlier PostgreSQL of {self._data} neither answers nor ends.")
+            time.sleep(0.05)
+        # PostgreSQL would take any process with the old number, even a zombie, for a running server.
+        self._pid_file.unlink(missing_ok=True)
+        Path(f"{self._postgres_socket}.lock").unlink(missing_ok=True)
+        return True
+
+    def _postmaster_is_alive(self) -> bool:
+        try:
             holder = psutil.Process(int(self._pid_file.read_text().partition("\n")[0]))
-            if holder.status() == psutil.STATUS_ZOMBIE or holder.name() != "postgres":
-                self._pid_file.unlink()
-                Path(f"{self._postgres_socket}.lock").unlink()
+            return holder.status() != psutil.STATUS_ZOMBIE and self._is_ours(holder)
+        except psutil.AccessDenied:  # Root in a container may not look into another user's process.
+            return True
+        except (FileNotFoundError, ValueError, psutil.NoSuchProcess):
+            return False
+
+    def _is_ours(self, process: psutil.Process) -> bool:
+        return process.name() == "postgres" and process.cwd() == str(self._data.resolve())
+
+    def _kill_orphans(self) -> bool:
+        found = False
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if self._is_ours(process):
+                    process.kill()
+                    found = True
+        return found
 
     def _create_cluster(self) -> None:
         # Built aside and renamed, so that an interrupt never leaves half a cluster.

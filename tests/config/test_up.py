@@ -32,7 +32,9 @@ def test_up_serves_survives_kills_and_leaves_nothing_behind(home):
     assert secrets.stat().st_mode & 0o077 == 0
     generated = secrets.read_text()
 
-    # Each part is started again, and Valkey has lost the marks that worker and beat left before.
+    # A child of PostgreSQL's that is stuck would keep a new server from starting.
+    home.part("servers/postgres/postmaster.pid").children()[0].suspend()
+    # With Valkey go the marks that worker and beat have left, so only their successors can pass.
     for name in ("web", "worker", "beat", "servers/valkey", "servers/postgres/postmaster"):
         home.part(f"{name}.pid").kill()
     eventually(lambda: is_healthy(up.url))
