@@ -117,7 +117,10 @@ class Otlp(_PushView):
         """OTLP's failures are a google.rpc.Status, in the request's encoding."""
         response = super().handle_exception(exc)
         reply = decode_json(response.content).value
-        code, message = _RPC_CODES.get(response.status_code, 2), " ".join([reply["error"], *reply["details"]])
+        code, message = (
+            _RPC_CODES.get(response.status_code, 2),
+            ": ".join([reply["error"], *reply["details"]]),
+        )
         if self._in_protobuf:
             response.content, response["Content-Type"] = otlp.protobuf_status(code, message), PROTOBUF
         elif not self.lists_traces:

@@ -2,6 +2,7 @@ import gzip
 import json
 import threading
 
+import psycopg
 import pytest
 from django.db import OperationalError, connection
 from django.test import Client
@@ -325,3 +326,19 @@ def test_traces_committed_together_each_get_their_own_answer(transactional_db, p
         else:
             assert (reply["trace_id"], reply["updated" if name == "shared" else "created"]) == (name, 1)
     assert Item.objects.count() == len(Item.objects.get(external_id="shared").content.data) == 61
+
+
+def test_a_dropped_connection_is_replaced_and_a_server_that_is_gone_gives_503(
+    transactional_db, api, monkeypatch, tmp_path
+):
+    def drop_connection():
+        with pytest.raises(psycopg.OperationalError):
+            connection.connection.execute("SELECT pg_terminate_backend(pg_backend_pid())")
+
+    drop_connection()
+    assert api.post(WEBHOOK, {"id": "a"}).json()["created"] == 1
+    drop_connection()
+    with monkeypatch.context() as patch:
+        patch.setitem(connection.settings_dict, "HOST", str(tmp_path))
+        assert api.post(WEBHOOK, {"id": "b"}).status_code == 503
+    assert api.post(WEBHOOK, {"id": "b"}).json()["created"] == 1
