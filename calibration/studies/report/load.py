@@ -19,6 +19,8 @@ from calibration.studies.report.measure import Answers, Json, Ratings
 from tenancy.models import Member
 from tenancy.sql import fetch
 
+NEARLY_ALL = 0.8
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -69,7 +71,9 @@ class Sample:
         weights = np.array(
             [sizes[stratum] / max(covered[stratum], 1) for stratum in self.strata], dtype=float
         )
-        ratings = Ratings(scheme, weights, gold, people, judges, confidence)
+        in_order = sum(self.labels[number].served_by_study for number in labelled)
+        representative = len(labelled) >= NEARLY_ALL * len(self.items) or 2 * in_order >= len(labelled)
+        ratings = Ratings(scheme, weights, gold, people, judges, confidence, representative=representative)
         return self._on_one_axis(ratings, scheme) if isinstance(scheme, Span) else ratings
 
     def _answers(self, scheme: int) -> tuple[dict[str, dict[int, Any]], dict[str, Any], set[int]]:

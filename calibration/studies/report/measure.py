@@ -31,6 +31,8 @@ class Ratings:
     confidence: Mapping[str, Floats]
     # For spans: the length of each item's text, with offsets counted through all of it.
     lengths: Sequence[int] = ()
+    # False when the labelled items are mostly a part of the sample that a queue or a person picked.
+    representative: bool = True
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class Measure(Generic[Data]):
     # The same for the plain figure that is shown beside it.
     plain: ClassVar[tuple[str, str]]
     alpha_metric: ClassVar[str] = "nominal"
+    # Further keys of the scheme's part of the report.
+    notes: ClassVar[Json] = {}
 
     def __init__(self, ratings: Ratings) -> None:
         self.scheme: Any = ratings.scheme

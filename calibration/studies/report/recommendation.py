@@ -40,6 +40,8 @@ def trust_in(scheme: Json, judge: str) -> Trust:
         return Trust.NO
     if kappa["low"] is None or kappa["n"] < ENOUGH_ITEMS:
         return Trust.UNKNOWN
+    if kappa["value"] >= MODERATE and not scheme["representative"]:
+        return Trust.UNKNOWN
     if kappa["low"] >= SUBSTANTIAL and abstained <= MOST_ABSTENTIONS:
         return Trust.YES
     if kappa["value"] >= MODERATE and kappa["low"] >= FAIR:
@@ -75,9 +77,16 @@ def recommend(schemes: Mapping[str, Json], ranking: list[Json]) -> Json:
         Trust.NO: f"Do not trust {whom}.",
     }[trust]
     reasons = [] if labelled else ["No item in the sample has gold from a blind label."]
-    for name, scheme in labelled.items():
+    # The scheme that decides the finding comes first.
+    for name, scheme in sorted(labelled.items(), key=lambda each: trust_in(each[1], judge).rank):
         lines = [_agreement(scheme, judge), *_caveats(scheme, judge, ranking, trust)]
-        reasons += [f"{name}: {line}" for line in lines] if len(schemes) > 1 else lines
+        reasons += [_about(name, line, judge) for line in lines] if len(schemes) > 1 else lines
+    if labelled:
+        reasons += [
+            f"No blind label answers {name}, so this says nothing of it."
+            for name in schemes
+            if name not in labelled
+        ]
     if trust is Trust.UNKNOWN and labelled:
         reasons.append("More labelled items would settle it.")
     return {
@@ -87,6 +96,10 @@ def recommend(schemes: Mapping[str, Json], ranking: list[Json]) -> Json:
         "verdict": verdict,
         "reasons": reasons,
     }
+
+
+def _about(scheme: str, line: str, judge: str) -> str:
+    return f"For {scheme}, {line if line.startswith(judge) else _lower_first(line)}"
 
 
 def _agreement(scheme: Json, judge: str) -> str:
@@ -109,6 +122,8 @@ def _lower_first(title: str) -> str:
 
 def _caveats(scheme: Json, judge: str, ranking: list[Json], trust: Trust) -> list[str]:
     scores, lines = scheme["per_model"][judge], []
+    if not scheme["representative"]:
+        lines.append("Most of these labels were not made in random order, so they cannot vouch for a judge.")
     if (abstained := abstained_share(scheme, judge)) > MOST_ABSTENTIONS:
         lines.append(f"It gave no usable answer on {percent(abstained)} of the labelled items.")
     rivals = [row["model"] for row in ranking if row["model"] != judge]

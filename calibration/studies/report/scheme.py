@@ -58,6 +58,8 @@ def scheme_report(ratings: Ratings, *, n_bins: int) -> Json:
         "schema": ratings.scheme.name,
         "annotation_type": ratings.scheme.annotation_type,
         "n_gold": int(gold.answered.sum()),
+        **measure.notes,
+        "representative": ratings.representative,
         "n_people": len(ratings.people),
         "weighted": bool(len(np.unique(ratings.weights[gold.answered])) > 1),
         "headline": {"key": measure.headline[0], "title": measure.headline[1]},

@@ -21,6 +21,7 @@ from calibration.studies.report.measure import (
 from stats.figure import Figure, Floats
 from stats.marks import pooled_agreement
 from stats.span_agreement import (
+    CHANCE_PAIRINGS,
     character_kappa,
     character_scores,
     differing_characters,
@@ -60,6 +61,7 @@ class Overlap:
 class Spans(Measure[Marks]):
     headline = ("kappa", "Character kappa")
     plain = ("f1", "Span F1")
+    notes = {"experimental": False, "iou_threshold": IOU_THRESHOLD}
 
     def __init__(self, ratings: Ratings) -> None:
         super().__init__(ratings)
@@ -89,7 +91,7 @@ class Spans(Measure[Marks]):
         )
         found = len(matches.iou)
         scores |= {"tp": found, "fp": len(given.item) - found, "fn": len(wanted.item) - found}
-        scores |= {"n_instances": given.n, "iou_threshold": IOU_THRESHOLD}
+        scores |= {"n_instances": given.n}
         # Each span is a claim of its own.
         stated = np.array(
             [span["confidence"] for answer in judge.data.answers for span in answer], dtype=float
@@ -129,7 +131,8 @@ class Spans(Measure[Marks]):
     def summaries(self, pairs: list[Json], iaa: Json) -> Json:
         return {
             "span_f1": pair_means(pairs, "span_f1", "mean"),
-            "gamma": pair_means(pairs, "gamma", "gamma") | {"n_pairs": len(pairs), "approximate": True},
+            "gamma": pair_means(pairs, "gamma", "gamma")
+            | {"n_pairs": len(pairs), "n_samples": CHANCE_PAIRINGS, "approximate": True},
             # Potato's name. The units here are characters.
             "token_kappa": {
                 "cohen": iaa["cohen"],

@@ -89,7 +89,10 @@ def test_a_marker_in_every_answer_reaches_no_rater(lab, configure, person):
 
     paths = list(addresses(lab.project, study))
     for rater in (person("annotator"), lab.manager):
-        assert MARKER not in json.dumps(lab.next(rater))
+        served = lab.next(rater)
+        assert MARKER not in json.dumps(served)
+        if rater is not lab.manager:
+            assert MARKER not in lab.submit(rater, served).text
         assert leaks(rater, paths) == []
     assert lab.phase(study) == "human-calibration"
 

@@ -366,3 +366,17 @@ def test_spans_are_found_from_quotes_clustered_and_kept_apart_by_field(lab, conf
     found = lab.report(study)["schemas"]["s"]["per_model"]["judge-a"]
     assert (found["tp"], found["fp"], found["fn"]) == (1, 1, 1)
     assert found["calibration"]["brier"] == (0.75**2 + 0.5**2) / 2
+
+
+def test_labels_that_a_queue_picked_cannot_vouch_for_a_judge(lab):
+    lab.items(80)
+    truth = {f"t{n}": "success" if n % 2 else "failure" for n in range(80)}
+    lab.label("a", dict(list(truth.items())[:40]))
+    lab.model(lambda call: truth[f"t{call.item.split()[-1]}"])
+    study = lab.run()
+    early = lab.manager.api.post(lab.project.url("api-study-report", study)).json()["report"]
+    assert (early["ranking"][0]["score"], early["recommendation"]["trust"]) == (1, "unknown")
+    lab.label("a", truth)
+    assert "newer than this report" in lab.manager.client.get(lab.project.url("study", study)).text
+    whole = lab.manager.api.post(lab.project.url("api-study-report", study)).json()["report"]
+    assert whole["recommendation"]["verdict"] == "Trust judge-a."
