@@ -68,10 +68,12 @@ def refresh_gold(project: Project, schemes: Sequence[Scheme], items: Sequence[in
         FROM annotation_label WHERE item_id = ANY(%s::bigint[]) ORDER BY item_id, id
         """,
         [list(items)],
+        prepared=len(items) == 1,
     ):
         history[item].append(Revision(annotator, msgspec.json.decode(answers), *flags))
     gold = [row for item, revisions in history.items() for row in _gold_rows(item, schemes, revisions)]
-    fetch(_WRITE_GOLD_AND_RECOUNT, {"project": project.pk, "items": list(items), "gold": as_json(gold)})
+    params = {"project": project.pk, "items": list(items), "gold": as_json(gold)}
+    fetch(_WRITE_GOLD_AND_RECOUNT, params, prepared=len(items) == 1)
 
 
 def _gold_rows(item: int, schemes: Sequence[Scheme], revisions: list[Revision]) -> Iterator[dict[str, Any]]:

@@ -81,7 +81,12 @@ _APPEND = f"""
 def append_labels(project: Project, labels: Sequence[NewLabel]) -> list[Label]:
     """Store at most one revision per item and person. The caller has locked the items."""
     items = sorted({label.item_id for label in labels})
-    stored = fetch_models(_APPEND, {"project": project.pk, "items": items, "labels": as_json(labels)}, Label)
+    stored = fetch_models(
+        _APPEND,
+        {"project": project.pk, "items": items, "labels": as_json(labels)},
+        Label,
+        prepared=len(items) == 1,
+    )
     refresh_gold(project, TaskSettings.of(project).annotation_schemes, items)
     announce(project, Change.LABELS, items)
     return [label for (label,) in stored]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import msgspec
 from django.db import transaction
 from django.utils import timezone
 
@@ -18,7 +19,7 @@ from annotation.extensions import Turn, Withheld
 from annotation.gold import recount
 from annotation.labels import NewLabel, append_labels, checked_answers, checked_note, checked_seconds, revise
 from annotation.leases import release_expired, renew
-from annotation.models import Assignment, Content, Exposure, Item, Label, Lane, QueueCounter
+from annotation.models import Assignment, Exposure, Item, Label, Lane, QueueCounter
 from annotation.settings import Strategy, TaskSettings
 from tenancy.access import Access
 from tenancy.errors import Conflict, NotFound
@@ -74,6 +75,10 @@ _LEASE = f"""
         UPDATE annotation_item
         SET held = held + 1, seen_by = ARRAY(SELECT unnest(seen_by || %(member)s::bigint) ORDER BY 1)
         WHERE id = %(item)s AND %(member)s::bigint <> ALL(seen_by)
+          AND NOT EXISTS (
+              SELECT FROM annotation_assignment
+              WHERE project_id = %(project)s AND member_id = %(member)s AND state = 'held'
+          )
           AND (%(outside_cap)s OR wanted > labelled + held AND NOT settled)
         RETURNING *
     ), a AS (
@@ -81,7 +86,8 @@ _LEASE = f"""
             project_id, item_id, content_id, member_id, lane, state,
             badge_shown, skip_reason, created_at, expires_at
         )
-        SELECT project_id, id, content_id, %(member)s, %(lane)s, 'held', '', '', %(now)s, %(until)s FROM i
+        SELECT project_id, id, content_id, %(member)s, %(lane)s, 'held', blind_badge, '',
+            %(now)s, %(until)s FROM i
         RETURNING *
     ), counted AS (
         UPDATE annotation_queuecounter SET assignments = assignments + 1
@@ -89,27 +95,40 @@ _LEASE = f"""
     )
     SELECT {columns(Assignment, "a")}, {columns(Item, "i")} FROM a, i
 """
-_LEASES_TO_SETTLE = f"""
-    SELECT {columns(Assignment, "a")} FROM annotation_assignment a
-    WHERE project_id = %s AND state = 'held' AND (member_id = %s OR expires_at <= %s)
+_OWN_AND_EXPIRED = f"""
+    SELECT {columns(Assignment, "a")}, {columns(Item, "i")}
+    FROM annotation_assignment a, LATERAL (SELECT * FROM annotation_item WHERE id = a.item_id LIMIT 1) i
+    WHERE a.project_id = %s AND state = 'held' AND (member_id = %s OR expires_at <= %s)
 """
+_CONTENT = "SELECT data FROM annotation_content WHERE id = %s"
 
 
 def next_assignment(access: Access) -> Served | None:
     """The assignment that the member holds, else a new one, else None."""
-    while True:
-        with transaction.atomic():
-            number = _take_turn(access)
-            leases = fetch_models(
-                _LEASES_TO_SETTLE, [access.project.pk, access.member.pk, timezone.now()], Assignment
-            )
-            assignment = None if leases else _claim(access, number)
-        own = [lease for (lease,) in leases if lease.member_id == access.member.pk]
-        if own and renew(access, own[0].pk):
-            return present(access, own[0])
-        if not leases:
-            return present(access, assignment) if assignment else None
+    if held := _held(access):
+        return present(access, held)
+    with transaction.atomic():
+        claimed = _claim(access, _take_turn(access))
+    if claimed:
+        return present(access, claimed, first_sight=True)
+    # The same person may have asked twice at once, and been served by the other request.
+    return present(access, held) if (held := _held(access)) else None
+
+
+def _held(access: Access) -> Assignment | None:
+    """The member's lease, renewed. Other people's expired leases are released on the way."""
+    now, lease_time = timezone.now(), TaskSettings.of(access.project).lease
+    params = [access.project.pk, access.member.pk, now]
+    leases = fetch_models(_OWN_AND_EXPIRED, params, Assignment, Item, prepared=True)
+    for lease, item in leases:
+        if lease.member_id == access.member.pk:
+            lease.item = item
+            # A reload moments after the claim is not worth a write to disk.
+            if lease.expires_at - now > lease_time * 0.9 or renew(access, lease.pk):
+                return lease
+    if leases:
         release_expired()
+    return None
 
 
 def has_work(access: Access) -> bool:
@@ -129,7 +148,7 @@ def quota_reached(access: Access) -> bool:
 
 def _take_turn(access: Access) -> int:
     lock = "SELECT assignments + 1 FROM annotation_queuecounter WHERE project_id = %s FOR NO KEY UPDATE"
-    while not (turn := fetch(lock, [access.project.pk])):
+    while not (turn := fetch(lock, [access.project.pk], prepared=True)):
         QueueCounter.objects.bulk_create([QueueCounter(project=access.project)], ignore_conflicts=True)
     return turn[0][0]
 
@@ -155,6 +174,7 @@ def _best_open_item(turn: Turn) -> int | None:
             "cap": settings.highest_cap,
             "fewest_first": settings.strategy is Strategy.LEAST_ANNOTATED,
         },
+        prepared=True,
     )
     return best[0][0] if best else None
 
@@ -178,30 +198,27 @@ def _claim(access: Access, number: int) -> Assignment | None:
             "now": now,
             "until": now + TaskSettings.of(access.project).lease,
         }
-        for assignment, item in fetch_models(_LEASE, params, Assignment, Item):
+        for assignment, item in fetch_models(_LEASE, params, Assignment, Item, prepared=True):
             assignment.item = item
             return assignment
     return None
 
 
-def present(access: Access, assignment: Assignment) -> Served:
+def present(access: Access, assignment: Assignment, *, first_sight: bool = False) -> Served:
     """What the holder is to be shown, on the record."""
     project, item = access.project, assignment.item
-    [(content,)] = fetch_models(
-        f"SELECT {columns(Content, 'c')} FROM annotation_content c WHERE id = %s",
-        [assignment.content_id],
-        Content,
-    )
+    [(payload,)] = fetch(_CONTENT, [assignment.content_id], prepared=True)
     hidden = withheld(project, item)
     badge = {Withheld.NOTHING: item.badge, Withheld.VERDICTS: item.blind_badge}.get(hidden, "")
     sources = () if hidden else extensions.inline_verdicts
     verdicts = [verdict for source in sources for verdict in source(project, item)]
     if verdicts or badge not in ("", item.blind_badge):
         expose(access, [item.pk], Exposure.Kind.VERDICT)
-    if badge and badge != assignment.badge_shown:
+    # A lease starts out with the usual badge, so that serving it takes no second commit.
+    if (badge or first_sight) and badge != assignment.badge_shown:
         assignment.badge_shown = badge
         fetch("UPDATE annotation_assignment SET badge_shown = %s WHERE id = %s", [badge, assignment.pk])
-    return Served(assignment, item, TaskSettings.of(project), content.data, badge, verdicts)
+    return Served(assignment, item, TaskSettings.of(project), msgspec.json.decode(payload), badge, verdicts)
 
 
 def _lock(access: Access, assignment_id: int) -> Assignment:
@@ -220,6 +237,7 @@ def _lock(access: Access, assignment_id: int) -> Assignment:
         {"id": assignment_id, "project": access.project.pk, "member": access.member.pk},
         Item,
         Assignment,
+        prepared=True,
     ):
         assignment.item = item
         return assignment
@@ -258,7 +276,9 @@ def submit(
         seconds=checked_seconds(seconds),
         saw_badge=bool(assignment.badge_shown),
     )
-    fetch("UPDATE annotation_assignment SET state = 'submitted' WHERE id = %s", [assignment.pk])
+    fetch(
+        "UPDATE annotation_assignment SET state = 'submitted' WHERE id = %s", [assignment.pk], prepared=True
+    )
     return append_labels(access.project, [label])[0]
 
 

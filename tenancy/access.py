@@ -144,7 +144,7 @@ def access_by_key(token: str) -> Access:
 
 def _one(sql: str, params: list[object], *, by_key: bool) -> Access | None:
     for project, organisation, member, role in fetch_models(
-        sql, params, Project, Organisation, Member, prepared=by_key
+        sql, params, Project, Organisation, Member, prepared=True
     ):
         project.organisation = member.organisation = organisation
         return Access(project, member, role, by_key)

@@ -53,6 +53,10 @@ class ManagerSite(UnfoldAdminSite):
             return redirect(access.project.url("overview"))
         return redirect("home")
 
+    def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
+        """The sidebar has its own entries, and working this out costs every page several queries."""
+        return []
+
     def app_index(self, request: HttpRequest, app_label: str, extra_context: Any = None) -> HttpResponse:
         return self.index(request)
 

@@ -4,7 +4,8 @@ from config.home import StartupError
 from config.settings.deployment import PUBLIC_URL, _choice, _text, _url
 
 AUTH_USER_MODEL = "tenancy.User"
-AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
+AUTHENTICATION_BACKENDS = ["tenancy.accounts.backends.Backend"]
+SESSION_ENGINE = "tenancy.accounts.backends"
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{validator}"}
     for validator in ("MinimumLengthValidator", "CommonPasswordValidator", "NumericPasswordValidator")

@@ -21,7 +21,7 @@ _LOWEST_DRAW = """
 def _lowest_draw(turn: Turn) -> int | None:
     if not TaskSettings.of(turn.project).audit.share:
         return None
-    found = fetch(_LOWEST_DRAW, {"project": turn.project.pk, "member": turn.member.pk})
+    found = fetch(_LOWEST_DRAW, {"project": turn.project.pk, "member": turn.member.pk}, prepared=True)
     return found[0][0] if found else None
 
 
