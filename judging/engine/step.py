@@ -29,7 +29,7 @@ from tenancy.errors import Refused
 __all__ = ["Judged", "Work", "judge_step"]
 
 # A step starts calls for this long. Slow models get longer, as a step ends by waiting for its last call.
-SHORTEST_STEP_SECONDS = 2.5
+SHORTEST_STEP_SECONDS = 3.3
 LONGEST_STEP_SECONDS = 10.0
 SMALLEST_BATCH = 64
 LARGEST_BATCH = 2000
@@ -70,7 +70,7 @@ def _advance(job: Job, work: Work, version: PromptVersion, progress: Progress) -
     project, model = job.project, model_of(version)
     connection = connection_to(project, model)
     seconds = min(LONGEST_STEP_SECONDS, max(SHORTEST_STEP_SECONDS, 2 * progress.latency))
-    expected = 1.5 * progress.pace * seconds or 16 * connection.concurrency
+    expected = 1.25 * progress.pace * seconds or 20 * connection.concurrency
     items = _next_items(work, progress, int(min(LARGEST_BATCH, max(SMALLEST_BATCH, expected))))
     if not items:
         return None
