@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal
 
-from django.utils.http import urlencode
 from pydantic import BaseModel, ConfigDict, Field
 
 from judging.alignment.cards import FEWEST_ITEMS, Card, Grade
@@ -21,7 +20,7 @@ STABLE = 0.02
 
 Value = str | int
 # Potato has a field named schema, which is a method of every pydantic model.
-BY_ALIAS = ConfigDict(serialize_by_alias=True, validate_by_name=True)
+BY_ALIAS = ConfigDict(serialize_by_alias=True)
 
 
 def rounded(value: float | None) -> float | None:
@@ -109,13 +108,14 @@ class SchemeAlignment(BaseModel):
 
 def _scheme_reply(access: Access, report: Report) -> SchemeAlignment:
     tally, shown, production = report.tally, report.shown, report.production
-    pairs, following = [], None
+    pairs: list[Pair] = []
+    following = None
     if shown:
         pairs, cursor = page_of(shown.version, DISAGREEMENTS, limit=MOST_DISAGREEMENTS, after=0)
         show(access, pairs)
         if cursor:
             path = access.project.url("api-version-items", shown.version.public_id)
-            following = f"{path}?{urlencode({'kind': DISAGREEMENTS.kind, 'cursor': cursor})}"
+            following = f"{path}?kind={DISAGREEMENTS.kind}&cursor={cursor}"
     listed, held_out = DISAGREEMENTS.counts(tally)
     return SchemeAlignment(
         kappa=rounded(tally.overall.kappa.value),
@@ -220,7 +220,7 @@ def _trend_reply(report: Report) -> KappaTrend:
     series = [kappa for kappa in kappas if kappa is not None]
     delta = series[-1] - series[0] if series else 0
     return KappaTrend(
-        schema_=report.scheme.name,
+        schema=report.scheme.name,
         series=series,
         first=series[0] if series else None,
         last=series[-1] if series else None,
@@ -298,7 +298,7 @@ class JudgeCard(BaseModel):
 def _card_reply(card: Card, version: str | None) -> JudgeCard:
     agreement, length = card.agreement, card.length
     return JudgeCard(
-        schema_=card.tally.scheme.name,
+        schema=card.tally.scheme.name,
         prompt_version=version,
         verdict=card.grade,
         reason=card.why_ungraded,
