@@ -12,7 +12,7 @@ from judging.models import Connection
 from judging.providers import PROVIDERS
 from judging.providers.base import Provider
 from tenancy.activity import log_activity
-from tenancy.blocks import Block, did_you_mean
+from tenancy.blocks import Block, did_you_mean, parse
 from tenancy.errors import Conflict, Refused
 from tenancy.models import Member, Project
 from tenancy.secret_store import REFERENCE, UnsetVariable
@@ -116,7 +116,7 @@ def resolve(settings: Settings, change: ConfigChange) -> Settings:
     except UnsetVariable as unset:
         change.warnings.append(f"api_key: {unset}")
         values["api_key"] = ""
-    resolved = type(settings).model_construct(settings.model_fields_set, **_fields(settings) | values)
+    resolved = _with(settings, values)
     if not resolved.model:
         raise Refused(f"model is required; name one, such as {resolved.provider.example_model}.")
     address_of(resolved.base_url or resolved.url)
@@ -127,8 +127,12 @@ def resolve(settings: Settings, change: ConfigChange) -> Settings:
     return resolved
 
 
-def _fields(settings: ModelSettings) -> dict[str, Any]:
-    return {name: getattr(settings, name) for name in type(settings).model_fields}
+def _with(settings: Settings, values: Mapping[str, str]) -> Settings:
+    """A copy with these values, in which an empty one counts as not given."""
+    given = settings.model_dump(include=set(type(settings).model_fields), exclude_unset=True)
+    return parse(
+        type(settings), given | {name: text or None for name, text in values.items()}, what="The model"
+    )
 
 
 def connection_to(project: Project, settings: ModelSettings) -> Connection:
@@ -170,8 +174,7 @@ def store_model(settings: Settings, change: ConfigChange) -> Settings:
             "rejected": [],
         },
     )
-    kept = _fields(settings) | {"api_key": ""}
-    return type(settings).model_construct(settings.model_fields_set - {"api_key"}, **kept)
+    return _with(settings, {"api_key": ""})
 
 
 def forget_key(project: Project, settings: ModelSettings, *, actor: Member | None) -> None:

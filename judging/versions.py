@@ -137,7 +137,8 @@ def working_version(
     if own:
         return vary(own, **changes) if changes else runnable(own, project)
     configured = settings.judge_alignment.rubric(scheme) or (current.rubric if current else "")
-    return get_version(project, scheme, **{"rubric": configured, "origin": Origin.CONFIG} | changes)
+    changes = {"rubric": configured, "origin": Origin.CONFIG, **changes}
+    return get_version(project, scheme, **changes)
 
 
 def current_versions(project: Project) -> dict[str, PromptVersion]:

@@ -4,7 +4,6 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.utils.http import url_has_allowed_host_and_scheme
 
 from judging.connect.trial import ConnectionTest, is_operator, try_model
 from judging.connections import MAX_CONCURRENCY, ModelSettings, connect_model, connection_to, forget_key
@@ -94,13 +93,10 @@ def connection(request: HttpRequest, access: Access) -> HttpResponse:
         except Refused as refusal:
             form.add_error(None, str(refusal))
         else:
-            messages.success(request, f"The judge uses {form.cleaned_data['model']}.")
+            messages.success(request, "The model is saved.")
             for warning in warnings:
                 messages.warning(request, warning)
-            onward = request.GET.get("next", "")
-            return redirect(
-                onward if url_has_allowed_host_and_scheme(onward, None) else project.url("judge-runs")
-            )
+            return redirect(project.url("judge-runs"))
 
     has_key = bool(model and connection_to(project, model).api_key)
     if has_key:

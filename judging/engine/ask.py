@@ -81,7 +81,7 @@ def ask(
         permits.release(job)
     del job.state[Progress.key]
     if completion.refused or completion.cut_off:
-        raise Refused((Abstention.REFUSED if completion.refused else Abstention.CUT_OFF).label)
+        raise Refused(str((Abstention.REFUSED if completion.refused else Abstention.CUT_OFF).label))
     if not isinstance(content := content_of(completion.text), dict):
         raise Refused(
             "The model's reply is not the JSON that was asked for. Try again, or use a stronger model."

@@ -104,7 +104,7 @@ class FakeModel:
     async def _start(self):
         app = web.Application(client_max_size=2**27)
         app.router.add_post(self.dialect.base + self.dialect.path, self._handle)
-        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
+        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True)
         await self._runner.setup()
         await web.SockSite(self._runner, self._socket, backlog=1024).start()
 

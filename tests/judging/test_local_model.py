@@ -47,4 +47,3 @@ def test_a_real_model_is_run_and_its_rubric_edited(worker, project, configure, p
         tab.get_by_role("button", name="Run and make current").click()
     assert answers_of_the_run() > 0
     assert current_version(project, "sentiment").rubric == "Praise is positive. A complaint is negative."
-    print(list(Prediction.objects.values_list("item__title", "value", "reasoning")))

@@ -2,6 +2,7 @@
 
 import io
 import time
+from collections import Counter
 
 import pytest
 import yaml
@@ -69,22 +70,23 @@ def test_recorded_verdicts_on_real_traces_give_the_published_agreement(
 
 
 def test_a_run_survives_a_killed_worker_and_a_wiped_redis(worker, beat, valkey, project, connect):
-    model = connect(latency=0.05, config={"concurrency": 8})
+    def stall_after_forty(call):
+        model.latency = PATIENCE if call.number >= 40 else 0
+        return "success"
+
+    model = connect(stall_after_forty)
     add_items(project, 200)
     job = start(project)
-    wait_until(Verdict.objects.exists)
-    model.latency = 5  # so that the run cannot end before the worker does
-    time.sleep(0.1)
+    wait_until(lambda: Verdict.objects.count() == 40 and model.in_flight)
     worker.kill()
     valkey.flushall()
-    saved, called = Verdict.objects.count(), len(model.calls)
-    assert 0 < saved < 200
 
-    model.latency = 0
+    model.answer, model.latency = lambda call: "success", 0
     worker.start()
     assert await_job(job, PATIENCE) and job.status == "done"
     assert Verdict.objects.count() == Prediction.objects.count() == spent(project).calls == 200
-    assert len(model.calls) - called == 200 - saved
+    asked = Counter(call.item for call in model.calls)
+    assert {asked[call.item] for call in model.calls[:40]} == {1}
     assert (job.done, job.state["tally"]["calls"], Permit.objects.count()) == (200, 200, 0)
 
 
