@@ -11,7 +11,7 @@ from ingestion.labels import take_labels
 # How often each one slips on a plain case.
 REVIEWERS = {"simulated-reviewer-a": 0.01, "simulated-reviewer-b": 0.02, "simulated-reviewer-c": 0.04}
 # The reviewers have not got to anything newer, so the queue starts with flagged traces.
-BACKLOG = timedelta(days=12)
+BACKLOG = timedelta(days=8)
 AUDITED_SHARE = 0.9
 
 
@@ -22,7 +22,7 @@ def add_labels(demo: Demo) -> None:
         # The audit goes in order of its draw, and the queue in order of priority.
         audited = item.audit_member and item.audit_draw < AUDITED_SHARE * item.audit_share
         reached = not item.audit_member and case.arrived_at < demo.now - BACKLOG
-        if audited or (reached and demo.random.random() < (0.9 if item.rule else 0.12)):
+        if audited or (reached and demo.random.random() < (0.97 if item.rule else 0.02)):
             labels += _labels(demo, case, blind=item.audit_member)
     demo.check(take_labels(demo.project, demo.rows(labels)))
 

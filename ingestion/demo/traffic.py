@@ -69,7 +69,7 @@ def _case(random: Random, number: int, moment: datetime, improved: bool) -> Case
         "messages": talk.messages,
         "status": "error" if talk.n_tool_errors else "ok",
         "feedback": feedback,
-        "score": round(random.betavariate(*((8, 2.2) if looks_fine else (4, 3.5))), 2),
+        "score": round(random.betavariate(*((8, 2.2) if looks_fine else (3, 4.5))), 2),
         "topic": topic,
         "channel": random.choice(["chat", "chat", "email"]),
         "release": "2.0" if improved else "1.4",

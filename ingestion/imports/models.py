@@ -29,6 +29,7 @@ class UploadBlock(ProjectOwned):
 
     upload = models.ForeignKey(Upload, models.CASCADE, db_index=False, related_name="+")
     start = models.BigIntegerField()
+    # Compressed with zlib.
     data = models.BinaryField()
 
     class Meta:

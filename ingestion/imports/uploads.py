@@ -1,10 +1,12 @@
 """Keeping an uploaded file until it has been imported."""
 
 import io
+import zlib
 from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any, BinaryIO, cast
 
+from django.db import connection
 from django.db.models import Exists, OuterRef, Sum
 from django.utils import timezone
 
@@ -30,7 +32,7 @@ def receive(project: Project, name: str, blocks: Iterable[bytes], *, actor: Memb
     try:
         for block in blocks:
             check_room(project.organisation, used + upload.size + len(block))
-            UploadBlock.objects.create(project=project, upload=upload, start=upload.size, data=block)
+            _append(upload, block)
             upload.size += len(block)
         if not upload.size:
             raise Refused(f"{name} is empty.")
@@ -40,6 +42,14 @@ def receive(project: Project, name: str, blocks: Iterable[bytes], *, actor: Memb
     upload.complete = True
     upload.save(update_fields=["size", "complete"])
     return upload
+
+
+def _append(upload: Upload, block: bytes) -> None:
+    # An INSERT would send the block as hexadecimal, and PostgreSQL's own compression is slower than this.
+    statement = "COPY ingestion_uploadblock (project_id, upload_id, start, data) FROM STDIN (FORMAT BINARY)"
+    with connection.wrap_database_errors, connection.cursor() as cursor, cursor.copy(statement) as copy:
+        copy.set_types(["int8", "int8", "int8", "bytea"])
+        copy.write_row((upload.project_id, upload.pk, upload.size, zlib.compress(block, 1)))
 
 
 def discard(upload: Upload) -> None:
@@ -88,7 +98,7 @@ class _Blocks(io.RawIOBase):
             )
             if not found:
                 raise Refused(NO_LONGER_KEPT)
-            self.start, self.block = found[0][0], memoryview(found[0][1])
+            self.start, self.block = found[0][0], memoryview(zlib.decompress(found[0][1]))
         part = self.block[self.position - self.start :][: len(buffer)]
         buffer[: len(part)] = part
         self.position += len(part)

@@ -33,6 +33,13 @@ def test_the_demo_has_something_for_every_page_and_loads_once(db):
         assert Gold.objects.filter(value__isnull=True).exists()
         assert Item.objects.filter(audit_member=True, has_blind_label=True).count() > 80
 
+        # Worst-first review must paint a darker picture than the audit, as it does in real life.
+        reviewed, audited = (
+            golds.filter(value="success").count() / golds.count()
+            for golds in (Gold.objects.all(), Gold.objects.filter(item__audit_member=True))
+        )
+        assert reviewed < audited - 0.1
+
         gold = set(Gold.objects.values_list("item", "value"))
         first, second = (
             len(gold & set(Prediction.objects.filter(version__judge=judge).values_list("item", "value")))
