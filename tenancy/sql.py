@@ -8,8 +8,8 @@ from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
+import psycopg
 from django.db import OperationalError, connection, transaction
-from django.db.backends.postgresql.base import ServerBindingCursor
 from django.db.models import Model
 from psycopg.errors import DeadlockDetected
 
@@ -23,8 +23,13 @@ def fetch(sql: str, params: Params = (), *, prepared: bool = False) -> list[tupl
     """A `prepared` statement is planned once for each connection, so its plan must suit every project."""
     with connection.cursor() as cursor:
         if prepared:
-            cursor.cursor = ServerBindingCursor(connection.connection)
-        cursor.execute(sql, params)
+            cursor.cursor = psycopg.Cursor(connection.connection)
+            connection.connection.prepare_threshold = 0
+        try:
+            cursor.execute(sql, params)
+        finally:
+            # While it is set, psycopg remembers every statement, and Django's have their parameters in them.
+            connection.connection.prepare_threshold = None
         # `description` would tell the same, but it builds an object for each column.
         return [] if cursor.rownumber is None else cursor.fetchall()
 

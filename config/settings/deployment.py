@@ -77,8 +77,7 @@ DATABASES = {
         "ENGINE": "django.db.backends.postgresql",
         "NAME": _database.pop("dbname", "assay"),
         **{name.upper(): _database.pop(name, "") for name in ("user", "password", "host", "port")},
-        # Only statements that ask for it are prepared: see tenancy.sql.fetch.
-        "OPTIONS": {"connect_timeout": 10, "prepare_threshold": 0, **_database, "application_name": "assay"},
+        "OPTIONS": {"connect_timeout": 10, **_database, "application_name": "assay"},
         "CONN_MAX_AGE": None,
         "CONN_HEALTH_CHECKS": True,
     }

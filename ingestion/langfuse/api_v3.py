@@ -103,7 +103,7 @@ def _version(row: Row) -> int:
 
 
 def _trace(trace_id: str, reply: Row) -> Trace:
-    listed = {"observations": [], "scores": []} | present(reply)
+    listed: Row = {"observations": [], "scores": []} | present(reply)
     spans = [span_of(row) for row in rows_of(listed, "observations")]
     root = Span(
         id=f"trace:{trace_id}",

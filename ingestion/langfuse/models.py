@@ -79,7 +79,7 @@ class LangfuseSource(ProjectOwned):
 class SourceOwned(ProjectOwned):
     # Each table's own indexes lead with the source.
     project = models.ForeignKey(Project, models.DO_NOTHING, db_constraint=False, db_index=False)
-    source = models.ForeignKey(LangfuseSource, models.CASCADE, db_index=False)
+    source = models.ForeignKey(LangfuseSource, models.CASCADE, db_index=False, related_name="+")
 
     class Meta:
         abstract = True
@@ -97,7 +97,7 @@ class Scan(SourceOwned):
         TRACES = "traces"
         SCORES = "scores"
 
-    source = models.ForeignKey(LangfuseSource, models.CASCADE)
+    source = models.ForeignKey(LangfuseSource, models.CASCADE, related_name="+")
     purpose = models.SmallIntegerField(choices=Purpose)
     stream = models.CharField(max_length=16, choices=Stream)
     since = models.DateTimeField()
@@ -118,8 +118,8 @@ class Scan(SourceOwned):
         """One for each stream, reaching back no further than the source does."""
         since = max(since, source.since)
         if since < until:
-            cls.objects.bulk_create(
-                cls(
+            Scan.objects.bulk_create(
+                Scan(
                     project_id=source.project_id,
                     source=source,
                     purpose=purpose,
@@ -203,7 +203,9 @@ class ChangedItem(SourceOwned):
     """An item whose gold or verdicts may have changed. Labelling only adds rows, so it never waits."""
 
     # A checked foreign key would lock the source's row, which the poll job changes.
-    source = models.ForeignKey(LangfuseSource, models.CASCADE, db_constraint=False, db_index=False)
+    source = models.ForeignKey(
+        LangfuseSource, models.CASCADE, db_constraint=False, db_index=False, related_name="+"
+    )
     item_id = models.BigIntegerField()
 
     class Meta:
@@ -224,7 +226,7 @@ class OutgoingScore(ProjectOwned):
         FAILED = "failed"
 
     # The row outlives its source, so that adding the source again doubles nothing.
-    source = models.ForeignKey(LangfuseSource, models.SET_NULL, null=True, db_index=False)
+    source = models.ForeignKey(LangfuseSource, models.SET_NULL, null=True, db_index=False, related_name="+")
     score_id = models.CharField(max_length=36)
     timestamp = models.DateTimeField(default=timezone.now)
     # Null for a score that is to be withdrawn.

@@ -89,7 +89,9 @@ class Migration(migrations.Migration):
                 (
                     "source",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, to="ingestion.langfusesource"
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="ingestion.langfusesource",
                     ),
                 ),
             ],
@@ -164,6 +166,7 @@ class Migration(migrations.Migration):
                         db_constraint=False,
                         db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
                         to="ingestion.langfusesource",
                     ),
                 ),
@@ -210,6 +213,7 @@ class Migration(migrations.Migration):
                         db_index=False,
                         null=True,
                         on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
                         to="ingestion.langfusesource",
                     ),
                 ),
@@ -253,6 +257,7 @@ class Migration(migrations.Migration):
                     models.ForeignKey(
                         db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
                         to="ingestion.langfusesource",
                     ),
                 ),
@@ -299,6 +304,7 @@ class Migration(migrations.Migration):
                     models.ForeignKey(
                         db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
                         to="ingestion.langfusesource",
                     ),
                 ),

@@ -165,7 +165,8 @@ def _flat_messages(entries: Any) -> Any:
 
 
 def _messages_in(events: Events) -> tuple[list[Any], list[Any]]:
-    prompt, reply = [], []
+    prompt: list[Any] = []
+    reply: list[Any] = []
     for name, details in events:
         if name not in _EVENT_ROLES and name != "gen_ai.choice":
             continue

@@ -18,6 +18,7 @@ from django.db import connection
 from django.http import HttpRequest, HttpResponse, UnreadablePostError
 from django.urls import ResolverMatch, resolve
 
+from annotation.items import NewItem
 from annotation.settings import TaskSettings
 from ingestion.decoding import decode_json
 from ingestion.door import admit
@@ -133,7 +134,7 @@ def _plain_trace(request: HttpRequest) -> dict[str, Any] | None:
 
 def _commit(burst: _Burst, group: list[_Sent]) -> None:
     # Trying the connection first would cost a round trip. A dead one is replaced for the view.
-    connection.health_check_done = True  # type: ignore[attr-defined]
+    connection.health_check_done = True
     try:
         with suppress(Refused):
             _store(burst, group)
@@ -148,7 +149,7 @@ def _store(burst: _Burst, group: list[_Sent]) -> None:
     if not IngestionSettings.of(project).trace_ingestion.enabled:
         return
     properties = TaskSettings.of(project).item_properties
-    taken = {}
+    taken: dict[str, tuple[NewItem, _Sent]] = {}
     for sent in group:
         with suppress(Refused):
             item = generic.read(sent.data, properties)

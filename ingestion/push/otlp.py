@@ -98,8 +98,10 @@ def read_protobuf(body: bytes) -> Export:
 def protobuf_reply(rejected_spans: int, message: str) -> bytes:
     from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
-    partial = {"rejected_spans": rejected_spans, "error_message": message} if rejected_spans else None
-    return ExportTraceServiceResponse(partial_success=partial).SerializeToString()
+    reply = ExportTraceServiceResponse()
+    if rejected_spans:
+        reply.partial_success.rejected_spans, reply.partial_success.error_message = rejected_spans, message
+    return reply.SerializeToString()
 
 
 def protobuf_status(code: int, message: str) -> bytes:

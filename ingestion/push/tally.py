@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import datetime
 
 import redis
+from django.utils.encoding import force_str
 from pydantic import BaseModel
 
 from tenancy.models import Project
@@ -37,12 +38,10 @@ def count(project: Project, processed: int, errors: int = 0, reason: str = "") -
 
 def tally_of(project: Project) -> PushTally:
     try:
-        stored = {
-            key.decode(): value.decode() for key, value in redis_client().hgetall(_name(project)).items()
-        }
+        stored = redis_client().hgetall(_name(project))
     except redis.RedisError:
         stored = {}
-    tally = PushTally.model_validate(stored)
+    tally = PushTally.model_validate({force_str(key): force_str(stored[key]) for key in stored})
     tally.received = tally.processed + tally.errors
     return tally
 

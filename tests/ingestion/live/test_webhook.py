@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from annotation.models import Item
 from tenancy.errors import Refused
 from tenancy.sections import update_config
+from tenancy.sql import fetch
 
 WEBHOOK, LANGSMITH = "/api/traces/webhook", "/api/traces/langsmith"
 
@@ -342,3 +343,11 @@ def test_a_dropped_connection_is_replaced_and_a_server_that_is_gone_gives_503(
         patch.setitem(connection.settings_dict, "HOST", str(tmp_path))
         assert api.post(WEBHOOK, {"id": "b"}).status_code == 503
     assert api.post(WEBHOOK, {"id": "b"}).json()["created"] == 1
+
+
+def test_only_the_hot_statements_are_prepared_and_no_payload_is_remembered(api):
+    api.post(WEBHOOK, {"id": "single"})
+    api.post(WEBHOOK, [{"id": number, "input": "a large payload"} for number in range(100)])
+    statements = [text for (text,) in fetch("SELECT statement FROM pg_prepared_statements")]
+    assert any("annotation_content" in text for text in statements)
+    assert "a large payload" not in repr(vars(connection.connection._prepared))
