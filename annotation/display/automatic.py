@@ -61,7 +61,7 @@ preferred chosen rejected outcome
 _BESIDE_A_TRACE = """
 status error success passed pass fail failed failure result answer prediction predicted pred confidence prob
 probability reason reasoning rationale explanation justification comment note tag flag flagged priority
-metadata meta metric quality class category sentiment decision signal id uuid level
+metadata meta metric quality class category sentiment decision signal id uuid level why remark
 """
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _JUDGEMENT_WORDS = frozenset(_JUDGEMENT.split())

@@ -12,7 +12,7 @@ from ingestion.labels import take_labels
 REVIEWERS = {"simulated-reviewer-a": 0.01, "simulated-reviewer-b": 0.02, "simulated-reviewer-c": 0.04}
 # The reviewers have not got to anything newer, so the queue starts with flagged traces.
 BACKLOG = timedelta(days=8)
-AUDITED_SHARE = 0.9
+AUDITED_SHARE = 0.96
 
 
 def add_labels(demo: Demo) -> None:

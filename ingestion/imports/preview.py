@@ -63,8 +63,9 @@ def preview(project: Project, upload: Upload, *, encoding: str = "", sheet: str 
     names = list(dict.fromkeys(name for row in rows for name in row))[:MAX_COLUMNS]
     columns = {name: [row[name] for row in rows if row.get(name) not in (None, "")] for name in names}
     mapping = FieldMapping(id_column="id") if exported else _suggest(task, columns, len(rows), reading)
-    shown = {key.partition(".")[0] for row in rows[:20] for key in displayed_data(task, row)}
-    shown -= set(mapping.answer_columns())
+    moved = set(mapping.answer_columns())
+    kept = ({key: value for key, value in row.items() if key not in moved} for row in rows[:20])
+    shown = {key.partition(".")[0] for row in kept for key in displayed_data(task, row)}
     if not shown:
         report.warnings.append(nothing_shown(task))
     return FilePreview(
