@@ -61,7 +61,7 @@ def krippendorff_alpha(
     distance = _distances(level, weight @ table, points)
     disagreement = ((table @ distance) * table).sum(1) / (table.sum(1) - 1)
     pair = 2 * _evenly_over_used(table)
-    apart = pair @ distance @ pair / max(4 - pair @ pair, 1e-9)
+    apart = pair @ distance @ pair / max(4 - float(pair @ pair), 1e-9)
 
     def alpha(sums: Floats) -> Floats:
         totals = sums[:, 1:]

@@ -114,7 +114,8 @@ class Confusion:
         sides = np.zeros((2, self.k), dtype=np.int64)
         sides[0, label] = 1
         sides[1] = 1 - sides[0]
-        return Confusion(*(sides @ table @ sides.T for table in (self.counts, self.weights, self.squares)))
+        weights, squares = (sides @ table @ sides.T for table in (self.weights, self.squares))
+        return Confusion(sides @ self.counts @ sides.T, weights, squares)
 
     @cached_property
     def observed(self) -> Tables:

@@ -32,7 +32,7 @@ def mean_iou(gold: SpanTable, matches: Matches, *, weights: ArrayLike | None = N
     """How closely the matched spans coincide."""
     item = gold.item[matches.first]
     columns = np.column_stack([np.bincount(item, matches.iou, gold.n), np.bincount(item, minlength=gold.n)])
-    sums = resample(columns, weights=weights, extremes=[[IOU_THRESHOLD, 1], [1, 1]])
+    sums = resample(columns.astype(float), weights=weights, extremes=np.array([[IOU_THRESHOLD, 1], [1, 1]]))
     return sums.figure(lambda total: ratio(total[:, 0], total[:, 1]), if_undefined="No spans matched.")
 
 

@@ -46,8 +46,10 @@ class SpanTable:
         if items.all():
             return self
         kept, number = items[self.item], np.cumsum(items) - 1
-        columns = (column[kept] for column in (number[self.item], self.start, self.end, self.label))
-        return SpanTable(*columns, n=int(items.sum()), k=self.k)
+        item, start, end, label = (
+            column[kept] for column in (number[self.item], self.start, self.end, self.label)
+        )
+        return SpanTable(item, start, end, label, int(items.sum()), self.k)
 
     @cached_property
     def per_item(self) -> Ints:

@@ -253,7 +253,7 @@ class Migration(migrations.Migration):
                     models.ForeignKey(
                         db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
-                        related_name="sample",
+                        related_name="+",
                         to="calibration.study",
                     ),
                 ),
@@ -306,7 +306,7 @@ class Migration(migrations.Migration):
                     models.ForeignKey(
                         db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
-                        related_name="answers",
+                        related_name="+",
                         to="calibration.study",
                     ),
                 ),

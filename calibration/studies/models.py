@@ -84,7 +84,7 @@ class StudyAnswer(ProjectOwned):
     """One model's k samples on one item under one scheme, and their vote. Never a label or a signal."""
 
     project = models.ForeignKey(Project, models.DO_NOTHING, db_constraint=False, db_index=False)
-    study = models.ForeignKey(Study, models.CASCADE, db_index=False, related_name="answers")
+    study = models.ForeignKey(Study, models.CASCADE, db_index=False, related_name="+")
     item = models.ForeignKey(Item, models.CASCADE, related_name="+")
     content = models.ForeignKey(Content, models.CASCADE, related_name="+")
     # Positions in the study's models and schemes.
@@ -117,7 +117,7 @@ class SampledItem(ProjectOwned):
     """An item that people label for a study."""
 
     project = models.ForeignKey(Project, models.DO_NOTHING, db_constraint=False, db_index=False)
-    study = models.ForeignKey(Study, models.CASCADE, db_index=False, related_name="sample")
+    study = models.ForeignKey(Study, models.CASCADE, db_index=False, related_name="+")
     item = models.ForeignKey(Item, models.CASCADE, related_name="+")
     # What the models saw. Labels made on anything that reads differently are not compared with them.
     content = models.ForeignKey(Content, models.CASCADE, related_name="+")

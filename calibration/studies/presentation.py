@@ -148,7 +148,7 @@ def _model(name: str, scores: Json, link: str) -> Json:
         if each["count"]
     ]
     labels = [(label, each, count(each["support"])) for label, each in scores.get("per_label", {}).items()]
-    model = {"name": name, "scores": scores, "bins": bins, "labels": _table(labels, "Label", "In gold")}
+    model: Json = {"name": name, "scores": scores, "bins": bins, "labels": _table(labels, "Label", "In gold")}
     if 0 < len(matrix := scores.get("confusion_matrix", {})) <= MOST_LABELS_IN_A_MATRIX:
         places = range(len(matrix))
         model["counts"] = [list(row.values()) for row in matrix.values()]

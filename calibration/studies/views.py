@@ -143,7 +143,7 @@ def _show(request: HttpRequest, access: Access, study: Study) -> HttpResponse:
             item__in=SampledItem.objects.filter(study=study).values("item")
         ).exists()
         context["may_act"] = access.manages and not study.simulated
-        context |= report_context(study.report, study.project, adopted=_adopted(study))
+        context |= report_context(files.report_of(study), study.project, adopted=_adopted(study))
         return manager_page(request, "studies/report.html", context, title=study.name)
     if study.phase == Phase.SETUP:
         context |= _cost(study)

@@ -90,7 +90,7 @@ def _usage(study: Study) -> dict[str, Json]:
             time=Sum("seconds"),
         )
     )
-    by_judge = {row["judge"]: dict(row) for row in rows}
+    by_judge: dict[int, Json] = {row["judge"]: dict(row) for row in rows}
     settings, usage = study.settings, {}
     for judge, name in enumerate(settings.judge_names):
         if (row := by_judge.get(judge)) is None:

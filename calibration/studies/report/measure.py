@@ -91,6 +91,14 @@ class Measure(Generic[Data]):
         """Further blocks of `iaa`, under Potato's names."""
         return {}
 
+    def raters(self, columns: Sequence[Column[Data]]) -> Floats:
+        """How many of the columns answer each item."""
+        return (
+            np.array([column.answered for column in columns], dtype=float)
+            .reshape(len(columns), self.n)
+            .sum(0)
+        )
+
     def listed(self, answers: Answers) -> tuple[Mask, list[Any]]:
         """For answers that are lists: which items have one, and a list for every item."""
         answered = np.zeros(self.n, dtype=bool)

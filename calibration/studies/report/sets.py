@@ -58,9 +58,10 @@ class Sets(Measure[Ticks]):
         }
 
     def panel(self, columns: Sequence[Ticked]) -> dict[str, Figure]:
-        ticks = sum((column.data for column in columns), np.zeros((self.n, len(self.scheme.names))))
-        raters = sum((column.answered for column in columns), np.zeros(self.n))
-        fleiss, alpha = multiselect.set_agreement(ticks, raters, weights=self.weights)
+        ticks = np.zeros((self.n, len(self.scheme.names)))
+        for column in columns:
+            ticks += column.data
+        fleiss, alpha = multiselect.set_agreement(ticks, self.raters(columns), weights=self.weights)
         return {"fleiss": fleiss, "alpha": alpha}
 
     def closeness(self, first: Ticked, second: Ticked) -> Floats:

@@ -117,7 +117,7 @@ class Spans(Measure[Marks]):
         fleiss, alpha = pooled_agreement(
             sum((column.data.table.characters for column in columns), nothing),
             differing=differing,
-            raters=sum((column.answered for column in columns), np.zeros(self.n)),
+            raters=self.raters(columns),
             units=self.lengths.astype(float),
             weights=self.weights,
         )

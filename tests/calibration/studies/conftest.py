@@ -46,7 +46,8 @@ class Lab:
         )
 
     def post(self, **settings):
-        settings.setdefault("models", [self.judge()])
+        if "models" not in settings:
+            settings["models"] = [self.judge()]
         return self.manager.api.post(self.project.url("api-studies"), {"k_samples": 1, **settings})
 
     def run(self, **settings):
