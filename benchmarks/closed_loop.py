@@ -150,9 +150,12 @@ def handoff(runs: int) -> Iterator[Line]:
     """The share of agent_outcomes handed off at 90% confidence, at one checkpoint."""
     items = data_set("agent_outcomes")
     useless = replace(items, votes=items.votes[np.random.default_rng(0).permutation(len(items))])
+    rare = items.only(draw_traffic(items, len(items), np.random.default_rng(0), 0.05))
+    lenient = replace(rare, votes=np.full_like(rare.votes, PASS))
     scenes: list[tuple[str, Judged, Callable[..., Trial], dict[float, Callable[[float], bool]]]] = [
         ("500 random labels", items, random_trial, {0.15: lambda s: s >= 0.6, 0.1: lambda s: s >= 0.25}),
         ("useless judges", useless, random_trial, {0.15: lambda s: s == 0, 0.1: lambda s: s == 0}),
+        ("all pass, 5% fail", lenient, random_trial, {0.1: lambda s: s == 0}),
         ("2,000 worst first", items, worst_first_trial, {0.15: lambda s: s >= 0.6, 0.1: lambda s: s >= 0.25}),
     ]
     for title, data, make_trial, targets in scenes:

@@ -12,12 +12,15 @@ from typing import Self
 import numpy as np
 
 from stats.audit import Mask
+from stats.classification import cohen_kappa
+from stats.confusion import Confusion
 from stats.features import Fields
 from stats.figure import Floats, Ints
-from stats.jury import Jury
+from stats.jury import ABSTAINED, Jury
 from stats.production import round_up
 
 TRAINING_LABELS = 100
+RARE_LABELS_TO_TELL = 10
 STEPS = 50
 # The sequence starts where this many times the fewest labels that could pass are expected. Any stricter,
 # and one unlucky error ends it at once.
@@ -134,5 +137,20 @@ def run_trial(*, audit: Judged, others: Judged, traffic: Judged, labels: int) ->
     predicted, confidence = jury.predict(test.votes, test.fields)
     wrong = predicted != test.gold
     _, usual = jury.predict(outside.votes, outside.fields)
+    if is_no_better_than_chance(others + audit, labels):
+        usual = usual[:0]
     evidence = Evidence.gather(traffic=usual, confidence=confidence, wrong=wrong)
     return Trial(jury, evidence, len(training), predicted, confidence, wrong)
+
+
+def is_no_better_than_chance(items: Judged, labels: int) -> bool:
+    """Whether the judges' plurality fails to show a kappa above 0, on labels that vary enough to tell.
+
+    Where failures are rarer than the tolerated error, a judge that passes everything would keep the promise,
+    and hide every failure. Refusing it only ever certifies less, so the promise is not touched.
+    """
+    if len(items) - np.bincount(items.gold, minlength=labels).max() < RARE_LABELS_TO_TELL:
+        return False
+    counts = (items.votes[:, :, None] == np.arange(labels)).sum(1)
+    plurality = np.where(counts.any(1), counts.argmax(1), ABSTAINED)
+    return (cohen_kappa(Confusion.from_codes(items.gold, plurality, labels)).low or 0) <= 0

@@ -140,7 +140,7 @@ def _add_progress(status: HandoffReply, plan: Plan) -> None:
     if last and last.labels_missing is None:
         status.message = (
             f"Not at this error. On {last.audit_labels:,} audit labels the judge is wrong too often, "
-            "even where it is surest. Tolerate more error, improve the rubric, or add a judge."
+            "or no better than chance. Tolerate more error, improve the rubric, or add a judge."
         )
         return
     needed = last.audit_labels + (last.labels_missing or 0) if last else 0

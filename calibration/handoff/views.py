@@ -130,9 +130,7 @@ def handoff_page(request: HttpRequest, access: Access) -> HttpResponse:
         context |= {
             "curve": [Series("Handed off", points)],
             "by_label": [(row, wilson(row.wrong, row.accepted)) for row in shown.by_label],
-            "error_since": wilson(
-                shown.wrong, shown.checks, if_empty="No settled item has been audited yet."
-            ),
+            "error_since": wilson(shown.wrong, shown.checks, if_empty=""),
         }
     return manager_page(
         request, "handoff/page.html", context, title="Hand-off", status=400 if form.errors else 200

@@ -6,5 +6,5 @@ from tenancy.sections import update_config
 
 
 def add_closed_loop(demo: Demo) -> None:
-    handoff = {"judges": [judge.name for judge in JUDGES], "max_error": 0.2, "checkpoints": [75]}
+    handoff = {"judges": [judge.name for judge in JUDGES], "max_error": 0.2, "checkpoints": [50]}
     update_config(demo.project, {"handoff": handoff, "learned_queue": {"target": "failures"}}, actor=None)

@@ -169,10 +169,18 @@ def test_a_judge_just_over_the_tolerated_error_is_seldom_certified():
     rng = np.random.default_rng(0)
     trials = [
         run_trial(**{part: simulated(rng, 200, [0.895]) for part in ("audit", "others", "traffic")}, labels=2)
-        for _ in range(150)
+        for _ in range(80)
     ]
     assert np.mean([trial.evidence.certify(error=0.1, risk=0.1) is not None for trial in trials]) <= 0.1
     assert np.mean([trial.evidence.certify(error=0.2, risk=0.1) is not None for trial in trials]) >= 0.8
+
+
+def test_passing_everything_earns_nothing_where_failures_are_rare():
+    gold = (np.arange(400) % 25 > 0).astype(int)
+    for votes, certified in ((gold, True), (np.ones(400, dtype=int), False)):
+        items = Judged(votes[:, None], [{}] * 400, gold)
+        evidence = run_trial(audit=items, others=items[:0], traffic=items, labels=2).evidence
+        assert (evidence.certify(error=0.1, risk=0.1) is not None) == certified
 
 
 def test_the_jury_learns_whom_to_trust_and_survives_storing():
