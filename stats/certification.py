@@ -25,6 +25,9 @@ STEPS = 50
 # The sequence starts where this many times the fewest labels that could pass are expected. Any stricter,
 # and one unlucky error ends it at once.
 HEADROOM = 4
+# Where it ends early all the same, it starts afresh at these shares of the traffic, each with this part of
+# the risk. That saves a good judge whose confidence says little.
+FRESH_STARTS, FRESH_RISK = (0.25, 0.5, 1.0), 0.02
 MIN_TO_FORECAST, MAX_FORECAST = 20, 20_000
 
 
@@ -68,9 +71,18 @@ class Evidence:
             return None
         fewest = fewest_labels(error=error, risk=risk)
         wanted = min(HEADROOM * fewest, max(fewest, self.labels / 2))
-        start = min(int(np.searchsorted(self.shares * self.labels, wanted)), len(self.thresholds) - 1)
-        passed = int(np.cumprod(bdtr(self.wrong[start:], self.accepted[start:], error) <= risk).sum())
-        return start + passed - 1 if passed else None
+        first = min(wanted / max(self.labels, 1), 1.0)
+        starts = np.searchsorted(self.shares, np.maximum(first, [0, *FRESH_STARTS])).clip(
+            max=len(self.shares) - 1
+        )
+        parts = [1 - FRESH_RISK * len(FRESH_STARTS), *[FRESH_RISK] * len(FRESH_STARTS)]
+        given = risk * np.bincount(starts, parts, len(self.shares))
+        loosest, level = None, 0.0
+        for place, chance in enumerate(bdtr(self.wrong, self.accepted, error)):
+            level += given[place]
+            # A test that passes hands its level on to the next. One that fails has spent it (Wiens 2003).
+            loosest, level = (place, level) if level and chance <= level else (loosest, 0.0)
+        return loosest
 
     def labels_missing(self, *, error: float, risk: float) -> int | None:
         """About how many more labels would certify something if errors keep their rate, if any would."""

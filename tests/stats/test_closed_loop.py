@@ -135,6 +135,13 @@ def test_the_fewest_labels_that_certify(error, needed):
         assert perfect_but(errors, labels - 1).certify(error=error, risk=0.1) is None
 
 
+def test_bad_luck_among_the_surest_items_does_not_sink_a_good_judge():
+    confidence = np.linspace(1, 0.5, 1000)
+    wrong = (np.arange(1000) % 30 == 0) | (np.arange(1000) < 8)
+    evidence = Evidence.gather(traffic=confidence, confidence=confidence, wrong=wrong)
+    assert evidence.shares[evidence.certify(error=0.1, risk=0.1)] == 1
+
+
 def test_the_forecast_of_labels_is_none_for_a_judge_that_errs_too_often():
     # At 6%, 128 labels hold the 8 errors that they may.
     assert 128 <= 50 + perfect_but(3, 50).labels_missing(error=0.1, risk=0.1) <= 145
