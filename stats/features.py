@@ -61,7 +61,7 @@ class Encoder:
         return columns
 
     def field_of(self, column: int) -> str:
-        return [*self.numbers, *self.values][column][0]
+        return ([field for field, _, _ in self.numbers] + [field for field, _ in self.values])[column]
 
 
 def _squashed(value: Any) -> float | None:

@@ -13,7 +13,7 @@ from stats.resampling import resample
 
 MIN_LABELS = 20
 MAX_WORDS = 5000
-REASONS = 3
+REASONS = 5
 # What a reason must add to the log-odds to be worth a mention.
 MIN_REASON = 0.05
 TOP_SHARE = 0.2
@@ -34,7 +34,7 @@ class Case:
 
 
 class Reason(NamedTuple):
-    kind: Literal["hint", "field", "word"]
+    kind: Literal["hint", "high", "low", "field", "word"]
     name: str
 
 
@@ -95,17 +95,22 @@ class Ranker:
         for chance, start, end in zip(
             self._chance(columns), columns.indptr, columns.indptr[1:], strict=False
         ):
-            places = columns.indices[start:end]
-            gains = weights[places] * columns.data[start:end]
-            best = [places[i] for i in np.argsort(-gains)[:REASONS] if gains[i] >= MIN_REASON]
-            explained.append((float(chance), [self._reason(column) for column in best]))
+            places, values = columns.indices[start:end], columns.data[start:end]
+            gains = weights[places] * values
+            best = [i for i in np.argsort(-gains)[:REASONS] if gains[i] >= MIN_REASON]
+            explained.append((float(chance), [self._reason(places[i], values[i]) for i in best]))
         return explained
 
-    def _reason(self, column: int) -> Reason:
+    def _reason(self, column: int, value: float) -> Reason:
         first_word = len(self.weights) - len(self.words)
         if column >= first_word:
             return Reason("word", self.words[column - first_word])
-        return Reason("field", self.encoder.field_of(column - 1)) if column else Reason("hint", "")
+        if not column:
+            return Reason("hint", "")
+        field = self.encoder.field_of(column - 1)
+        if column > len(self.encoder.numbers):
+            return Reason("field", field)
+        return Reason("high" if value > 0 else "low", field)
 
     def _chance(self, columns: Any) -> Floats:
         return 1 / (1 + np.exp(-(columns @ np.asarray(self.weights) + self.intercept)))

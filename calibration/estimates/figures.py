@@ -26,9 +26,9 @@ from calibration.estimates.traffic import (
     UNJUDGED,
     chosen,
     commonest_groups,
+    groups_and_verdicts,
     hashable,
     tallies,
-    with_verdicts,
 )
 from judging.models import PromptVersion
 from stats.audit import Mask, Sample, weighted_sample
@@ -89,13 +89,9 @@ class Estimator:
         self.audit = audit = read_audit(items, scheme.name)
         self.sample = weighted_sample(audit.periods, audit.members)
         self.counted = tallies(items, version, query.by)
-        labelled = with_verdicts(items.filter(audit_member=True, labelled__gt=0), version, query.by)
-        self.known = {
-            item: (group, hashable(value) if judged else UNJUDGED)
-            for item, group, judged, value in labelled.values_list(
-                "pk", "group", "said__version", "said__value"
-            )
-        }
+        self.known = groups_and_verdicts(
+            items.filter(audit_member=True, gold__scheme=scheme.name), version, query.by
+        )
         # The first two are no answer: not judged, and abstained.
         self.answers: dict[Hashable, int] = {UNJUDGED: 0, None: 1}
 

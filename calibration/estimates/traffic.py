@@ -51,14 +51,14 @@ def chosen(traffic: Traffic) -> QuerySet[Item]:
     return items
 
 
-def with_verdicts(items: QuerySet[Item], version: PromptVersion | None, by: str) -> QuerySet[Item]:
+def _with_verdicts(items: QuerySet[Item], version: PromptVersion | None, by: str) -> QuerySet[Any]:
     by_version = Q(predictions__version_id=version.pk if version else 0)
     return items.annotate(said=FilteredRelation("predictions", condition=by_version), group=field_value(by))
 
 
 def tallies(items: QuerySet[Item], version: PromptVersion | None, by: str) -> list[Tally]:
     rows = (
-        with_verdicts(items, version, by)
+        _with_verdicts(items, version, by)
         .annotate(day=DAY)
         .values_list("day", "audit_share", "group", "said__version", "said__value")
         .annotate(Count("pk"))
@@ -67,6 +67,13 @@ def tallies(items: QuerySet[Item], version: PromptVersion | None, by: str) -> li
         Tally((day, share), group, hashable(value) if judged else UNJUDGED, size)
         for day, share, group, judged, value, size in rows
     ]
+
+
+def groups_and_verdicts(
+    items: QuerySet[Item], version: PromptVersion | None, by: str
+) -> dict[int, tuple[str | None, Hashable]]:
+    rows = _with_verdicts(items, version, by).values_list("pk", "group", "said__version", "said__value")
+    return {item: (group, hashable(value) if judged else UNJUDGED) for item, group, judged, value in rows}
 
 
 def commonest_groups(counted: list[Tally]) -> list[str | None]:

@@ -100,7 +100,7 @@ class Plan:
     def terms(self) -> dict[str, Any]:
         """All that a certificate depends on. It holds only while these stay the same."""
         rules = sorted(repr(rule.when) for rule in self.flagging_rules)
-        terms = {
+        terms: dict[str, Any] = {
             "scheme": self.scheme.name,
             "labels": list(self.labels),
             "judges": [version.judge for version in self.versions],

@@ -27,7 +27,8 @@ def _reconcile(project: Project, plan: Plan | None, items: Sequence[int]) -> Non
     batch = Item.objects.filter(pk__in=lock_items(project, items))
     # A stop waits for this lock, and then lists whatever was settled under it.
     certificate = Certificate.objects.select_for_update(no_key=True).filter(active=True).first()
-    labelled, doubts = [], {}
+    labelled: list[MachineLabel] = []
+    doubts: dict[int, dict[str, Any]] = {}
     kept = _still_trusted(plan, batch)
     if certificate and plan and not plan.change_since(certificate):
         candidates = _candidates(plan, certificate, batch)

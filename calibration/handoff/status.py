@@ -163,6 +163,6 @@ def _describe(certificate: Certificate) -> CertificateReply:
 def _hours_saved(project: Project, settled: int) -> float | None:
     """By the median of recent labels, which a tab left open overnight cannot inflate."""
     timed = Label.objects.filter(seconds__isnull=False).exclude(lane=Lane.ADJUDICATION).order_by("-pk")
-    seconds = list(timed.values_list("seconds", flat=True)[:LABELS_TIMED])
+    seconds = [each or 0.0 for each in timed.values_list("seconds", flat=True)[:LABELS_TIMED]]
     people = TaskSettings.of(project).annotators_per_item
     return settled * (1 if people == UNLIMITED else people) * median(seconds) / 3600 if seconds else None

@@ -63,9 +63,9 @@ class HandoffForm(forms.Form):
         }
         super().__init__(data, initial=initial, label_suffix="")
         judges = listed_versions(project).filter(scheme__in=schemes).values_list("judge", flat=True)
-        self.judges = sorted({*judges, *plan.judges})
+        self.judge_names = sorted({*judges, *plan.judges})
         self.fields["scheme"].choices = [(name, name) for name in schemes]  # type: ignore[attr-defined]
-        self.fields["judges"].choices = [(name, name) for name in self.judges]  # type: ignore[attr-defined]
+        self.fields["judges"].choices = [(name, name) for name in self.judge_names]  # type: ignore[attr-defined]
         if len(schemes) == 1:
             self.fields["scheme"].widget = forms.HiddenInput()
         if status.has_webhook:

@@ -329,6 +329,7 @@ def test_mistaken_terms_are_refused_with_their_cause(configure, terms, cause):
 
 
 def test_what_is_in_the_way_is_said(project, configure, manager):
+    assert "No judge to hand off to" in manager.person.client.get(project.url("handoff")).text
     assert "has no judge yet" in manager.call("put", "api-handoff", TERMS)["obstacle"]
     sim.judge(project, TRAFFIC, JUDGES[:2])
     assert "No judge is called 'judge-c'" in manager.status()["obstacle"]

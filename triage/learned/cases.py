@@ -13,6 +13,7 @@ from tenancy.models import Project
 from triage.learned.fields import model_fields
 from triage.learned.settings import LearnedQueue, is_failure
 
+REASONS_SHOWN = 2
 MAX_CHARACTERS = 4000
 PAYLOADS_AT_ONCE = 250
 # No other field begins like this, as models' own signals are left out.
@@ -82,15 +83,14 @@ class Goal:
 
     def badge(self, score: float, reasons: Sequence[Reason]) -> str | None:
         """Annotators read it, so it names fields and never gives their values."""
-        if not reasons:
-            return None
+        shown = list(dict.fromkeys(filter(None, map(self._in_words, reasons))))[:REASONS_SHOWN]
         what = "judge error" if self.failures is None else "failure"
-        words = list(dict.fromkeys(self._in_words(reason) for reason in reasons if reason.kind != "word"))
-        if mentioned := [f"“{reason.name}”" for reason in reasons if reason.kind == "word"]:
-            words.append(f"mentions {', '.join(mentioned)}")
-        return f"{'Likely' if score >= 0.5 else 'Possible'} {what}: {', '.join(words)}"
+        return f"{'Likely' if score >= 0.5 else 'Possible'} {what}: {', '.join(shown)}" if shown else None
 
     def _in_words(self, reason: Reason) -> str:
         if reason.kind == "hint":
-            return "other judges disagree" if self.failures is None else "a judge says so"
-        return "the pattern of verdicts" if reason.name.startswith(_VERDICT) else f"its {reason.name}"
+            return "other judges disagree" if self.failures is None else "a judge failed it"
+        if reason.name.startswith(_VERDICT):
+            return ""
+        wording = {"word": "mentions “{}”", "field": "its {}", "high": "high {}", "low": "low {}"}
+        return wording[reason.kind].format(reason.name)
