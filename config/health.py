@@ -42,8 +42,6 @@ def database_answers() -> bool:
 def all_parts() -> dict[str, bool]:
     parts = {"database": database_answers(), "redis": False, "worker": False, "beat": False}
     with suppress(RedisError):
-        worker, beat = (
-            redis_client().pipeline().exists("assay:alive:worker").exists("assay:alive:beat").execute()
-        )
+        worker, beat = (redis_client().exists(f"assay:alive:{service}") for service in ("worker", "beat"))
         parts |= {"redis": True, "worker": bool(worker), "beat": bool(beat)}
     return parts

@@ -1,11 +1,12 @@
 """What every call has in common, so that a view describes only what is its own."""
 
 import re
-from typing import Any
+from typing import Any, cast
 
 from drf_spectacular.openapi import AutoSchema
 
 from config.api import models  # noqa: F401  Registers its extension.
+from tenancy.api import ProjectAPIView
 from tenancy.responses import ErrorReply
 from tenancy.roles import PERMISSIONS
 
@@ -30,13 +31,14 @@ class ProjectSchema(AutoSchema):
         operation = super().get_operation(*args, **kwargs)
         if not operation:
             return None
-        needed = self.view.permissions[self.method]
+        needed = cast(ProjectAPIView, self.view).permissions[self.method]
         roles = ", ".join(role for role, permissions in PERMISSIONS.items() if needed in permissions)
         description = operation.get("description", "")
         if "summary" not in operation:
             operation["summary"], description = [*re.split(r"\.(?:\s+|$)", description, maxsplit=1), ""][:2]
         operation["description"] = f"{description}\n\nRoles: {roles}.".strip()
-        error = {"application/json": {"schema": self.resolve_serializer(ErrorReply, "response").ref}}
+        reply = self.resolve_serializer(ErrorReply, "response")  # type: ignore[arg-type]
+        error = {"application/json": {"schema": reply.ref}}
         for status, meaning in ERRORS.items():
             operation["responses"].setdefault(status, {"description": meaning, "content": error})
         return operation

@@ -31,8 +31,9 @@ class Command(OperatorCommand):
 
     def handle(self, *args: Any, port: int, demo: bool, **options: Any) -> None:
         # A line for every request would scroll the login out of sight.
-        settings.LOGGING["root"]["level"] = settings.LOG_LEVEL or "WARNING"
-        logging.config.dictConfig(settings.LOGGING)
+        logs: dict[str, Any] = settings.LOGGING
+        logs["root"]["level"] = settings.LOG_LEVEL or "WARNING"
+        logging.config.dictConfig(logs)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                 signal.signal(number, signal.default_int_handler)
