@@ -27,15 +27,15 @@ def test_an_invited_manager_gets_a_first_kappa_without_a_shell(project, person, 
     tab.get_by_role("link", name="New project").click()
     tab.get_by_label("Name", exact=True).fill("Order bot")
     tab.get_by_role("button", name="Create the project").click()
-    overview = tab.get_by_role("link", name="Overview")
+    overview = tab.get_by_role("link", name="Overview").first
 
     tab.get_by_role("link", name="Import a file").click()
     sheet = "\r\n".join(["id;input;output", *ROWS]).encode()
-    tab.locator("input[type=file]").set_input_files(
-        {"name": "traces.csv", "mimeType": "text/csv", "buffer": sheet}
-    )
-    tab.get_by_role("button", name=re.compile("^Import")).click()
-    tab.get_by_text(re.compile("6 new")).first.wait_for()
+    with tab.expect_file_chooser() as chooser:
+        tab.locator("#drop-zone").click()
+    chooser.value.set_files({"name": "traces.csv", "mimeType": "text/csv", "buffer": sheet})
+    tab.get_by_role("button", name="Start import").click()
+    tab.get_by_role("cell", name="6", exact=True).wait_for()
 
     overview.click()
     tab.get_by_role("link", name="Review", exact=True).last.click()
@@ -61,7 +61,7 @@ def test_an_invited_manager_gets_a_first_kappa_without_a_shell(project, person, 
             "Done", timeout=60_000
         )
 
-    tab.get_by_role("link", name="Alignment").click()
+    tab.get_by_role("link", name="Alignment", exact=True).click()
     expect(tab.locator(".as-stat").first).to_contain_text("0.667")
     overview.click()
     expect(tab.get_by_text("From here to your first kappa")).to_have_count(0)
