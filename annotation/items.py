@@ -174,7 +174,8 @@ def _merge_existing(
         """,
         [project.pk, as_json(names)],
     )
-    rows, rewritten = [], {}
+    rows: list[dict[str, Any]] = []
+    rewritten = {}
     for item, name, old_signals, old_data in read_locked([item for (item,) in found]):
         stored.ids[name] = item
         # A merge may change its first argument, so the comparison is with the text.

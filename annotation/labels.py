@@ -205,7 +205,9 @@ def _import(project: Project, rows: dict[tuple[int, int], list[NewLabel]]) -> in
                 *key,
                 (before.answers if before else {}) | answers,
                 note or (before.note if before else ""),
-                saw_verdict=any(label.saw_verdict for label in (*sent, *known)),
+                saw_verdict=any(
+                    [label.saw_verdict for label in sent] + [label.saw_verdict for label in known]
+                ),
                 created_at=sent[-1].created_at,
                 lane=sent[-1].lane,
                 seconds=sent[-1].seconds,

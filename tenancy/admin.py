@@ -83,7 +83,7 @@ class OrganisationAdmin(RoleAdmin):
 
 
 @admin.register(User)
-class AccountAdmin(RoleAdmin, UserAdmin):  # type: ignore[type-arg]
+class AccountAdmin(RoleAdmin, UserAdmin):
     form, add_form, change_password_form = UserChangeForm, UserCreationForm, AdminPasswordChangeForm
     fieldsets = ((None, {"fields": ("username", "email", "password", "is_active", "is_superuser")}),)
     filter_horizontal = ()
@@ -116,7 +116,7 @@ class AllowedAddressAdmin(RoleAdmin):
         )
 
 
-class SecretForm(forms.ModelForm):  # type: ignore[type-arg]
+class SecretForm(forms.ModelForm):
     """The value is typed again with every change, so nobody can point a stored one somewhere else."""
 
     name = forms.RegexField(

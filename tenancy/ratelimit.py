@@ -31,7 +31,7 @@ def count_request(organisation: Organisation, number: int = 1) -> None:
     except redis.RedisError:
         # Traces and labels matter more than the limit, and they need only PostgreSQL.
         return
-    if requests > organisation.max_requests_per_minute:  # type: ignore[operator]
+    if requests > organisation.max_requests_per_minute:
         limit = organisation.max_requests_per_minute
         raise TooManyRequests(
             f"{organisation.name} is over its limit of {limit:,} requests a minute.",

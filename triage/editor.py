@@ -57,7 +57,7 @@ def edit_rules(request: HttpRequest, access: Access) -> HttpResponse:
         saved = TriageSettings.of(access.project).triage
         shown = saved.model_dump() | {"default_priority": f"{saved.default_priority:g}"}
         # Opening the editor of a project that never had triage is the way to turn it on.
-        shown["enabled"] |= "triage" not in access.project.config
+        shown["enabled"] = saved.enabled or "triage" not in access.project.config
         form, rows = OptionsForm(shown), [RuleRow.of(rule) for rule in saved.rules_in_force]
     lines: list[dict[str, Any]] = [{"row": row} for row in rows]
     for line in lines:

@@ -28,7 +28,7 @@ PASTED = "pasted"
 
 class NewProjectForm(forms.Form):
     name = forms.CharField(max_length=200, widget=forms.TextInput({"autofocus": True}))
-    organisation = forms.ModelChoiceField(None, empty_label=None)
+    organisation: "forms.ModelChoiceField[Organisation]" = forms.ModelChoiceField(None, empty_label=None)
     new_organisation = forms.CharField(max_length=200, required=False, label="Or a new organisation, named")
     starter = forms.ChoiceField(choices=[(key, key) for key in (*STARTERS, PASTED)], initial="agent")
     text = forms.CharField(required=False, strip=False)

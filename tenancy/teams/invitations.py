@@ -133,7 +133,7 @@ def accept(request: HttpRequest, invitation: Invitation, user: User) -> None:
             raise NotFound(SPENT)
         organisation, project, role = invitation.organisation, invitation.project, invitation.role
         if invitation.member and not Member.objects.filter(organisation=organisation, user=user).exists():
-            Member.objects.filter(pk=invitation.member_id, user=None).update(user=user)
+            Member.objects.filter(pk=invitation.member.pk, user=None).update(user=user)
         member = member_for_user(organisation, user)
         own = ProjectRole.objects.filter(project=project, member=member).first() if project else None
         if not PERMISSIONS[role] <= PERMISSIONS.get(own.role if own else member.role, frozenset()):

@@ -15,7 +15,7 @@ from django.views.decorators.cache import never_cache
 from tenancy.access import Access
 from tenancy.errors import NotFound, Refused
 from tenancy.keys import KEY_ROLES, issue_key, revoke_key
-from tenancy.models import ApiKey, ProjectRole, User
+from tenancy.models import ApiKey, Member, ProjectRole, User
 from tenancy.roles import Permission, Role
 from tenancy.teams import invitations, membership
 from tenancy.views import manager_page, posted_id, project_view
@@ -38,7 +38,7 @@ class InviteForm(forms.Form):
     email = forms.EmailField(required=False, label="Email (optional)")
     role = forms.ChoiceField(initial=Role.ANNOTATOR, widget=forms.RadioSelect)
     everywhere = forms.BooleanField(required=False, label="In every project of the organisation")
-    member = forms.ModelChoiceField(
+    member: "forms.ModelChoiceField[Member]" = forms.ModelChoiceField(
         None, required=False, label="Carries on the labels of", empty_label="Nobody: a new person"
     )
 
