@@ -25,6 +25,8 @@
     spec,
     domNode: page,
     deepLinking: true,
+    // Long lists are drawn only near the window, so the browser's own search cannot find a call.
+    filter: true,
     defaultModelsExpandDepth: -1,
     // The default sends the description to swagger.io.
     validatorUrl: null,

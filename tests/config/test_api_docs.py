@@ -29,6 +29,7 @@ def test_a_call_can_be_tried_from_the_page_with_no_other_host(tab, live_server, 
     tab.goto("/api/docs/")
     tab.locator("input[data-variable=org]").fill("acme")
     tab.locator("input[data-variable=project]").fill("agent")
+    tab.get_by_placeholder("Filter by tag").fill("queue")
     tab.locator("[data-path='/queue/next/']").click()
     tab.get_by_role("button", name="Try it out").click()
     with tab.expect_response(f"{live_server.url}/api/v1/orgs/acme/projects/agent/queue/next/") as reply:
