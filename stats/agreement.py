@@ -67,7 +67,7 @@ def krippendorff_alpha(
         totals = sums[:, 1:]
         return 1 - ratio(sums[:, 0] * (totals.sum(1) - 1), ((totals @ distance) * totals).sum(1))
 
-    extremes = [[0, *pair], [2 * apart, *pair]]
+    extremes = np.array([[0, *pair], [2 * apart, *pair]])
     sums = resample(np.column_stack([disagreement, table]), weights=weight, extremes=extremes)
     return sums.figure(alpha, if_undefined=ONE_LABEL)
 
