@@ -13,7 +13,8 @@ class SiteConfig(AppConfig):
         from jobs.runner import every
 
         # A batch of traces is tens of thousands of objects, which the default of 700 would scan many times.
-        gc.set_threshold(50_000)
+        # Much more would let cycles hold on to payloads for too long.
+        gc.set_threshold(10_000)
         # Shared tasks bind to the default Celery app, in web processes too.
         app.set_default()
         every(3600, SessionStore.clear_expired)

@@ -110,7 +110,8 @@ def _read(selection: Selection, pks: list[int]) -> list[Record]:
     if selection.access:
         expose(selection.access, records if selection.chosen_by_verdict else swayed, Exposure.Kind.VERDICT)
         expose(selection.access, answered, Exposure.Kind.ANSWERS)
-    return list(records.values())
+    # An exception caught inside the ORM can keep this frame until the next collection, so leave it empty.
+    return [records.pop(pk) for pk in list(records)]
 
 
 _LABEL_KEYS = (

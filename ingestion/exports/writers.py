@@ -89,7 +89,9 @@ def _parquet(batches: Batches, columns: list[Column]) -> Iterator[bytes]:
     schema = pyarrow.schema((name, moment if kind is Kind.TIME else kind.value) for name, kind, _ in columns)
     sink = _Sink()
     # Statistics would keep two payloads of every row group in memory until the end.
-    with parquet.ParquetWriter(sink, schema, compression="zstd", write_statistics=False, use_dictionary=False) as writer:
+    with parquet.ParquetWriter(
+        sink, schema, compression="zstd", write_statistics=False, use_dictionary=False
+    ) as writer:
         for batch in batches:
             values = [[_scalar(column.value(row)) for row in batch] for column in columns]
             writer.write_batch(pyarrow.record_batch(values, schema=schema))

@@ -1,4 +1,5 @@
 import csv
+import gc
 import io
 import json
 
@@ -171,6 +172,17 @@ def test_queries_do_not_grow_with_the_items(project, manager, export, django_ass
     manager.api.post(project.url("api-items"), [{"id": number} for number in range(500)])
     with django_assert_max_num_queries(13):
         assert len(lines(export())) == 503
+
+
+def test_rows_that_are_written_are_freed_without_the_collector(project, manager, export):
+    manager.api.post(project.url("api-items"), [{"id": number} for number in range(50)])
+    gc.collect()
+    gc.disable()
+    try:
+        export()
+        assert sum(type(each) is dict and "earlier_data" in each for each in gc.get_objects()) < 5
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("role", ["annotator", "viewer", "ingest"])
