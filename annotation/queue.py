@@ -18,7 +18,7 @@ from annotation.display import View, build_view, displayed_data
 from annotation.extensions import Turn, Withheld
 from annotation.gold import recount
 from annotation.labels import NewLabel, append_labels, checked_answers, checked_note, checked_seconds, revise
-from annotation.leases import release_expired, renew
+from annotation.leases import release, release_expired, renew
 from annotation.models import Assignment, Exposure, Item, Label, Lane, QueueCounter
 from annotation.settings import Strategy, TaskSettings
 from tenancy.access import Access
@@ -123,6 +123,10 @@ def _held(access: Access) -> Assignment | None:
     for lease, item in leases:
         if lease.member_id == access.member.pk:
             lease.item = item
+            # Going back to a skipped or abandoned item may have used up the quota since.
+            if quota_reached(access):
+                release(Assignment.objects.filter(pk=lease.pk))
+                break
             # A reload moments after the claim is not worth a write to disk.
             if lease.expires_at - now > lease_time * 0.9 or renew(access, lease.pk):
                 return lease

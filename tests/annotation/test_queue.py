@@ -160,6 +160,17 @@ def test_quota_and_overlap(project, configure, person):
     assert drain(person("annotator").access) == []
 
 
+def test_undoing_a_skip_does_not_exceed_the_quota(project, configure, person):
+    configure(max_annotations_per_user=1)
+    add(project, "a", "b")
+    annotator = person("annotator").access
+    skipped = next_assignment(annotator).assignment.pk
+    skip(annotator, skipped)
+    next_assignment(annotator)
+    submit(annotator, skipped, SUCCESS)
+    assert (drain(annotator), drain(person("annotator").access)) == ([], ["b"])
+
+
 def test_an_adjudicated_item_leaves_the_queue_for_good(project, configure, person):
     add(project, "a")
     adjudicate(person().access, item_named("a"), SUCCESS)
