@@ -1,6 +1,7 @@
 from collections.abc import Callable
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponsePermanentRedirect
+from django.middleware.common import CommonMiddleware
 
 from tenancy.errors import Refused
 from tenancy.responses import as_refusal, error_json, error_response
@@ -31,3 +32,13 @@ class GuardMiddleware:
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         refusal = as_refusal(error)
         return error_response(request, refusal) if refusal else None
+
+
+class _SameRequestRedirect(HttpResponsePermanentRedirect):
+    status_code = 308
+
+
+class FinalSlashMiddleware(CommonMiddleware):
+    """After a 301, clients repeat `POST items` as `GET items/`, which answers 200 and stores nothing."""
+
+    response_redirect_class = _SameRequestRedirect
