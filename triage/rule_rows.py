@@ -1,5 +1,6 @@
 """A rule as one row of the editor's form, and back."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -45,7 +46,7 @@ class RuleRow:
                 row.operator = "exists" if operand else "missing"
             else:
                 row.value = ", ".join(map(_typed, operand)) if row.operator == "in" else _typed(operand)
-            if row._condition() == rule.when:
+            if operand != [] and row._condition() == rule.when:
                 return row
         row.field, row.operator, row.value = "", NESTED, write_yaml(rule.when, flow=True).strip()
         return row
@@ -67,14 +68,15 @@ class RuleRow:
             return {"field": self.field, "exists": self.operator == "exists"}
         if not self.value:
             raise Refused("Give a value to compare the field with.")
-        values = [_meant(part) for part in self.value.split(",") if part.strip()]
+        listed = self.value[1:-1] if self.value[0] + self.value[-1] == "[]" else self.value
+        values = [_meant(part) for part in re.split(r"[,\n]", listed) if part.strip()]
         return {"field": self.field, self.operator: values if self.operator == "in" else _meant(self.value)}
 
 
 def _meant(text: str) -> Any:
     """500 is a number and true is true; "500" in quotes, and anything else, is text."""
     try:
-        value = load_json(text)
+        value = load_json(text.lower() if text.strip().lower() in ("true", "false") else text)
     except Refused:
         value = None
     return text.strip() if value is None else value

@@ -143,3 +143,14 @@ def test_the_editor_gives_every_rule_back_unchanged(when):
         "priority": 2.5,
         "when": when,
     }
+
+
+@pytest.mark.parametrize("typed", ["free, 500, true", "free\r\n500\r\nTrue", "[free, 500, TRUE]"])
+def test_the_editor_reads_a_list_as_people_type_it(typed):
+    when = RuleRow(field="plan", operator="in", value=typed).as_keys()["when"]
+    assert when == {"field": "plan", "in": ["free", 500, True]}
+
+
+def test_the_editor_opens_a_rule_with_an_empty_list():
+    when = {"field": "plan", "in": []}
+    assert RuleRow.of(Rule(when=when)).as_keys()["when"] == when
