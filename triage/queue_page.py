@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
-from annotation.blindness import expose
+from annotation.blindness import expose, expose_answers
 from annotation.filters import filter_items, reveals_verdict
 from annotation.manage.api import FILTERING
 from annotation.manage.browser import filter_form
@@ -63,6 +63,9 @@ def _waiting(request: HttpRequest, access: Access, size: int) -> Slice[Item]:
     all_tell = reveals_verdict(access.project, request.GET)
     told = [item.pk for item in page.rows if all_tell or (item.rule in telling and item.priority is not None)]
     expose(access, told, Exposure.Kind.VERDICT)
+    # The list shows no gold, unless it is filtered by it.
+    if request.GET.get("label"):
+        expose_answers(access, page.rows)
     return page
 
 

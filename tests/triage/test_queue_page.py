@@ -113,3 +113,12 @@ def test_a_manager_adds_a_rule_and_sees_what_it_catches(project, items, person, 
     expect(tab.locator(".as-lead")).to_have_text(
         "4 items are waiting, 4 of them caught by a rule.", timeout=30_000
     )
+
+
+def test_filtering_the_queue_by_gold_is_on_the_record(project, configure, items, person):
+    configure(num_annotators_per_item=2)
+    import_labels(project, [NewLabel(items["low"], person("annotator").member.pk, {"outcome": "failure"})])
+    person().api.get("/admin/triage-queue")
+    assert not Exposure.objects.exists()
+    person().api.get("/admin/triage-queue", {"label": "failure"})
+    assert list(Exposure.objects.values_list("item_id", "kind")) == [(items["low"], "answers")]
