@@ -19,7 +19,7 @@ from tenancy.access import Access
 from tenancy.errors import Refused
 from tenancy.models import Project
 from tenancy.sql import as_json
-from tenancy.text import clean_text, load_json
+from tenancy.text import clean_text
 
 Items = QuerySet[Item]
 
@@ -125,7 +125,9 @@ def _by_annotator(access: Access, items: Items, name: str) -> Items:
     return items.filter(Exists(Label.objects.filter(item=OuterRef("pk"), annotator__name=name)))
 
 
-_COMPARISON = re.compile(r"(?P<key>[^<>=]+?)\s*(?:(?P<operator><=|>=|<|>|=)\s*(?P<value>.*))?", re.DOTALL)
+_COMPARISON = re.compile(r"(?P<key>[^<>=!]+?)\s*(?:(?P<operator><=|>=|<|>|=)=?\s*(?P<value>.*))?", re.DOTALL)
+# Python and PostgreSQL read this alike, and what it matches fits in a numeric.
+_NUMBER = r"^[+-]?([0-9]{1,80}([.][0-9]{0,80})?|[.][0-9]{1,80})([eE][+-]?[0-9]{1,3})?$"
 
 
 def _with_signal(access: Access, items: Items, text: str) -> Items:
@@ -139,18 +141,12 @@ def _with_signal(access: Access, items: Items, text: str) -> Items:
     if match["operator"] is None:
         return items.extra(where=[f"{value} IS NOT NULL"], params=params)
     wanted = match["value"]
-    try:
-        number = load_json(wanted)
-    except Refused:
-        number = None
-    if type(number) in (int, float):
-        operator = match["operator"]
-        as_number = f"jsonb_typeof({value}) = 'number' AND {value} {operator} to_jsonb(%s::numeric)"
-        as_text = f"{value} #>> '{{}}' = %s" if operator == "=" else "false"
-        extra = [*params, wanted] if operator == "=" else []
-        return items.extra(
-            where=[f"{as_number} OR {as_text}"], params=[*params, *params, str(number), *extra]
-        )
+    if re.match(_NUMBER, wanted):
+        # Numeric text counts, as it does for rules.
+        spelt = f"({value} #>> '{{}}')"
+        number = f"""CASE jsonb_typeof({value}) WHEN 'number' THEN {value}::numeric
+            WHEN 'string' THEN CASE WHEN {spelt} ~ '{_NUMBER}' THEN {spelt}::numeric END END"""
+        return items.extra(where=[f"{number} {match['operator']} %s::numeric"], params=[*params * 4, wanted])
     if match["operator"] != "=":
         raise Refused(f"signal compares with {match['operator']} only to a number, not to {wanted!r}.")
     items = narrowed(access.project, items, _as_in_json(wanted))
