@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 
 from annotation.schemes import TYPES, Scheme
+from annotation.schemes.base import Option
 from annotation.schemes.form import render_form
 from annotation.settings import TaskSettings
 from tenancy.access import Access
@@ -26,8 +27,15 @@ TYPE_NAMES = {
     "span": "Marked passages",
     "text": "Free text",
 }
-TOOLTIP_MARK = " | "
 SCALE_KEYS = ("size", "min_label", "max_label")
+
+
+def _on_one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _line(label: Option) -> str:
+    return _on_one_line(" | ".join(filter(None, (label.name, label.tooltip))))
 
 
 @dataclass
@@ -45,18 +53,14 @@ class SchemeRow:
 
     @classmethod
     def of(cls, scheme: Scheme) -> Self:
-        labels = [
-            TOOLTIP_MARK.join(filter(None, (each.name, each.tooltip)))
-            for each in getattr(scheme, "labels", ())
-        ]
         scale = {key: str(getattr(scheme, key)) for key in SCALE_KEYS if getattr(scheme, key, None)}
         required = "yes" if scheme.required else ""
         return cls(
             scheme.name,
             scheme.annotation_type,
             scheme.name,
-            scheme.description,
-            "\n".join(labels),
+            _on_one_line(scheme.description),
+            "\n".join(map(_line, getattr(scheme, "labels", ()))),
             required,
             **scale,
         )
@@ -64,14 +68,19 @@ class SchemeRow:
     def as_keys(self, stored: dict[str, Scheme]) -> dict[str, Any]:
         before = stored[self.was].model_dump(mode="json", exclude_unset=True) if self.was in stored else {}
         known = {label["name"]: label for label in before.get("labels", ())}
+        # What was not edited keeps its line breaks, which are part of the judge's prompt.
+        untouched = {_line(Option.model_validate(label)): label for label in known.values()}
         labels = []
         for line in filter(str.strip, self.labels.splitlines()):
-            name, _, tooltip = (part.strip() for part in line.partition(TOOLTIP_MARK))
-            labels.append(known.get(name, {}) | {"name": name, "tooltip": tooltip or None})
+            name, _, tooltip = (part.strip() for part in line.partition(" | " if " | " in line else "|"))
+            edited = known.get(name, {}) | {"name": name, "tooltip": tooltip or None}
+            labels.append(untouched.get(line.strip(), edited))
         keys = before | {
             key: getattr(self, key) or None for key in ("annotation_type", "name", "description", *SCALE_KEYS)
         }
         keys |= {"labels": labels or None, "required": bool(self.required) or None, "label_requirement": None}
+        if self.description == _on_one_line(before.get("description", "")):
+            keys["description"] = before.get("description")
         kind = TYPES.get(self.annotation_type, Scheme)
         if labels and "size" in kind.model_fields:
             keys["size"] = len(labels)
