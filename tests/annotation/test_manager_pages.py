@@ -29,7 +29,7 @@ def items(project, configure, person):
     rows = [
         NewItem("refund/1", {"text": "Refund my order", "status": "error", "reply": 'She said "no"'}),
         NewItem("tied", {"text": "Where is my parcel?", "score": 0.2, "metadata": {"tier": "Gold"}}),
-        NewItem("plain", {"text": "退货 100%", "score": 0.9}, {"feedback": "up"}),
+        NewItem("plain", {"text": "退货 100%", "score": 0.9}, {"feedback": "up", "code": "503"}),
     ]
     ids = store_items(project, rows).ids
     first, second = (person("annotator", name=name).member.pk for name in ("annotator-a", "annotator-b"))
@@ -54,6 +54,11 @@ def items(project, configure, person):
         ({"rule": "Low score"}, ["tied"]),
         ({"signal": "score < 0.5"}, ["tied"]),
         ({"signal": "metadata.tier=gold"}, ["tied"]),
+        ({"signal": "score<.5"}, ["tied"]),
+        ({"signal": "status == error"}, ["refund/1"]),
+        ({"signal": "code>=500"}, ["plain"]),
+        ({"signal": "code=503"}, ["plain"]),
+        ({"signal": "status>0"}, []),
         ({"signal": "feedback"}, ["plain"]),
         ({"since": "2026-03-01", "until": "2026-03-01"}, ["plain"]),
         ({"q": "refund", "state": "tied"}, []),
@@ -66,7 +71,8 @@ def test_filters(project, items, person, params, found):
 
 
 @pytest.mark.parametrize(
-    "params", [{"since": "yesterday"}, {"signal": "score<low"}, {"label": "maybe"}, {"state": "x"}]
+    "params",
+    [{"since": "yesterday"}, {"signal": "score<low"}, {"signal": "a!=1"}, {"label": "maybe"}, {"state": "x"}],
 )
 def test_a_bad_filter_is_explained_on_the_page(project, items, person, params):
     reply = person().client.get(project.url("items"), params)
@@ -257,3 +263,34 @@ def test_questions_are_edited_beside_their_preview(project, configure, items, pe
         ("failure", "", ""),
         ("unclear", "", "Cannot tell"),
     ]
+
+
+def test_saving_the_questions_keeps_text_of_several_lines(project, configure, person):
+    labels = [{"name": "success", "tooltip": "Done.\nNothing false.\n"}, "a|b"]
+    configure(annotation_schemes=[OUTCOME | {"description": "Did it\nwork?\n", "labels": labels}])
+    client, url = person().client, project.url("project-schemes")
+    [row] = client.get(url).context["rows"]
+    assert row.description == "Did it work?"
+    client.post(url, vars(row) | {"labels": f"{row.labels}\r\nunclear|Cannot tell", "save": "1"})
+    project.refresh_from_db()
+    scheme = TaskSettings.of(project).scheme("outcome")
+    assert scheme.description == "Did it\nwork?\n"
+    assert [(each.name, each.tooltip) for each in scheme.options] == [
+        ("success", "Done.\nNothing false.\n"),
+        ("a|b", ""),
+        ("unclear", "Cannot tell"),
+    ]
+
+
+def test_a_post_without_the_final_slash_stays_a_post(project, person):
+    reply = person().api.post(project.url("api-items").rstrip("/"), [{"id": "new", "text": "Hello"}])
+    assert (reply.status_code, reply["Location"]) == (308, project.url("api-items"))
+
+
+def test_the_rule_editor_fits_a_tablet(project, items, person, tab, log_in):
+    log_in(tab, person())
+    tab.set_viewport_size({"width": 768, "height": 1024})
+    tab.goto(project.url("triage-rules"))
+    for name in ("name", "field", "value"):
+        assert tab.locator(f"[name={name}]").first.bounding_box()["width"] > 110
+    assert tab.evaluate("document.documentElement.scrollWidth") <= 768
