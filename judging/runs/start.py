@@ -17,7 +17,7 @@ from judging.engine.budget import check_budget
 from judging.engine.estimate import Estimate, combine, estimate_one
 from judging.engine.progress import Tally
 from judging.engine.step import Work, judge_step
-from judging.models import CurrentVersion, Origin, PromptVersion
+from judging.models import CurrentVersion, PromptVersion
 from judging.predictions import unjudged
 from judging.prompts import fingerprint
 from judging.settings import NEEDS_CAP, JudgeSettings
@@ -143,8 +143,7 @@ def start_plan(
     current = dict(CurrentVersion.objects.values_list("scheme", "version"))
     for version, selection in plan.parts:
         # With no version current there is nothing to protect, and the report can fill as the run goes.
-        configured = version.origin in (Origin.CONFIG, Origin.FEW_SHOT) and selection.item_ids is None
-        if version.scheme not in current and (version in promote or configured):
+        if version.scheme not in current and (version in promote or selection.item_ids is None):
             prompt_versions.make_current(version, actor)
             current[version.scheme] = version.pk
     parts = [
@@ -164,6 +163,13 @@ def start_plan(
         return twin
     params = {
         "parts": parts,
+        # An earlier run that ends first must not keep the later rubric from becoming current.
+        "supersedes": [
+            part["version"]
+            for run in unfinished_runs(project)
+            for part in run.params["parts"]
+            if promotes(part)
+        ],
         "k": plan.k,
         "schemes": [version.scheme for version, _ in plan.parts],
         "trial": bool(plan.cut) or plan.parts[0][1].item_ids is not None,
@@ -173,6 +179,11 @@ def start_plan(
     names = ", ".join(version.public_id for version, _ in plan.parts)
     log_activity(project, actor, "judge.run", f"Started judging {job.total:,} items with {names}")
     return job
+
+
+def promotes(part: dict[str, Any]) -> bool:
+    """Whether this part of a run is to change the current version."""
+    return part["replaces"] not in (None, part["version"])
 
 
 def step(job: Job) -> Outcome:
@@ -186,7 +197,8 @@ def step(job: Job) -> Outcome:
         work = Work([version], selection.unjudged(version, k), k, stop_early=selection.over == Over.BACKLOG)
         if outcome := judge_step(job, work):
             return outcome
-        replaced = CurrentVersion.objects.filter(version=part["replaces"] or 0)
+        replaceable = [part["replaces"], *job.params["supersedes"]] if promotes(part) else []
+        replaced = CurrentVersion.objects.filter(scheme=version.scheme, version__in=replaceable)
         if replaced.exists() and unfinished_runs(job.project).filter(pk=job.pk).exists():
             prompt_versions.make_current(version, job.started_by)
         job.state["part"] += 1

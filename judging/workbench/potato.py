@@ -48,7 +48,7 @@ def _wait_for(jobs: Sequence[Job]) -> tuple[dict[str, Any], int]:
 
 class AutocalibrateRequest(Body):
     max_corrections: int = Field(EXAMPLES, ge=1, le=MOST_EXAMPLES)
-    max_per_schema: int | None = Field(None, ge=1, le=MOST_ITEMS)
+    max_per_schema: int | None = Field(None, ge=0, le=MOST_ITEMS, description="0 means all.")
 
 
 class Autocalibrated(BaseModel):
@@ -94,7 +94,7 @@ class Autocalibrate(ProjectAPIView):
                         scheme.name,
                         Method.AUTOCALIBRATE,
                         examples=body.max_corrections,
-                        max_items=body.max_per_schema,
+                        max_items=body.max_per_schema or None,
                     )
                 except NothingToLearn as reason:
                     kappa = build_report(access.project, scheme.name).tally.overall.kappa.value

@@ -14,6 +14,7 @@ from judging.alignment.report import Report, build_report, listed_version, repor
 from judging.alignment.views import PAIRS_ON_A_PAGE, asked_version, listing, page_context, runs_to_show
 from judging.connections import NoModel
 from judging.models import PromptVersion
+from judging.runs.start import promotes
 from judging.settings import MAX_RUBRIC_LENGTH, JudgeSettings
 from judging.workbench import proposals, rubrics
 from judging.workbench.comparison import Change, Comparison, compare, trial_results
@@ -74,7 +75,8 @@ def _workbench_page(
     runs = [job for job in runs_to_show(access, report) if job.pk not in own_jobs]
     # Until a rubric's run is done, the editor goes on showing it.
     becoming_current = next(
-        filter(None, (_becoming_current(report, job) for job in runs if job.status != Status.DONE)), None
+        filter(None, (_becoming_current(report, job) for job in runs[::-1] if job.status != Status.DONE)),
+        None,
     )
     current = report.current.version if report.current else None
     base = asked_version(request, "from") or (trial.version if trial else None) or becoming_current or current
@@ -103,7 +105,7 @@ def _workbench_page(
 
 
 def _becoming_current(report: Report, job: Job) -> PromptVersion | None:
-    entries = (report.entry(part["version"]) for part in job.params["parts"] if part["replaces"])
+    entries = (report.entry(part["version"]) for part in job.params["parts"] if promotes(part))
     return next((entry.version for entry in entries if entry), None)
 
 

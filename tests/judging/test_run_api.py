@@ -31,6 +31,14 @@ def test_only_a_full_run_makes_its_rubric_current(project, connect, api):
     assert api.get(full["progress_url"]).json()["status"] == "done"
 
 
+def test_a_first_run_fills_the_report_though_it_is_cut_short(project, connect, api):
+    connect()
+    add_items(project, 5)
+    first = api.post(RUN, {"rubrics": {"outcome": "Be strict."}, "max_per_schema": 2}).json()
+    report = api.get("/admin/judge-alignment").json()
+    assert (report["prompt_version"], report["per_schema"]["outcome"]["n"]) == (first["prompt_version"], 2)
+
+
 def test_refusals(project, connect, configure, api, person):
     assert api.post(RUN).json()["connect_url"] == project.url("judge-connection")
     connect()

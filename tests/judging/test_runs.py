@@ -251,6 +251,28 @@ def test_a_cancelled_run_does_not_make_its_version_current(project, connect):
     assert current_version(project, "outcome") == before and len(model.calls) == 3
 
 
+@pytest.mark.parametrize("order", [(0, 1, 2), (1, 0, 2), (2, 0, 1)])
+def test_of_overlapping_runs_the_last_rubric_becomes_current(project, connect, order):
+    connect()
+    add_items(project, 3)
+    run(project)
+    base = current_version(project, "outcome")
+    versions = [vary(base, rubric="Be strcit."), vary(base, rubric="Be strict."), base]
+    jobs = [start_run(project, [version], make_current=True) for version in versions]
+    assert [run_out(jobs[place]).status for place in order] == ["done"] * 3
+    assert current_version(project, "outcome").rubric == "Be strict."
+
+
+def test_a_version_chosen_during_a_run_stays_current(project, connect):
+    connect()
+    add_items(project, 3)
+    run(project)
+    base = current_version(project, "outcome")
+    job = start_run(project, [vary(base, rubric="Run.")], make_current=True)
+    make_current(vary(base, rubric="Chosen."), None)
+    assert run_out(job).status == "done" and current_version(project, "outcome").rubric == "Chosen."
+
+
 def test_a_run_gets_past_deleted_items(project, connect):
     model = connect(lambda call: Fault.OVERLOADED)
     items = add_items(project, 3)

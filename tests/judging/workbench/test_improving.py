@@ -112,7 +112,8 @@ def test_every_path_to_the_model_keeps_to_the_budget(project, judged, configure,
 
 
 def test_autocalibrate_answers_as_potato_does(project, judged, manager):
-    reply = manager.api.post("/admin/api/judge-alignment/autocalibrate", {"max_corrections": 2})
+    body = {"max_corrections": 2, "max_per_schema": 0}
+    reply = manager.api.post("/admin/api/judge-alignment/autocalibrate", body)
     outcome = reply.json()["schemas"]["outcome"]
     assert (reply.status_code, reply.json()["total"], reply.json()["improved_count"]) == (200, 1, 1)
     assert (outcome["status"], outcome["n_corrections"], outcome["judged"]) == ("calibrated", 2, 38)
