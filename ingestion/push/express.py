@@ -5,8 +5,8 @@ transaction and the wait for the disk. Each is still answered only after its own
 errors of its own: whatever it cannot store goes on to the webhook's view, which stores or refuses it.
 """
 
+import logging
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -25,18 +25,19 @@ from ingestion.door import admit
 from ingestion.push import generic, tally
 from ingestion.push.receiving import Receipt, is_plain
 from ingestion.settings import IngestionSettings
-from tenancy.access import Access, access_by_key, key_in
+from tenancy.access import access_by_key, key_in
 from tenancy.errors import Refused
+from tenancy.models import Project
 from tenancy.ratelimit import count_request
 from tenancy.responses import json_response
 from tenancy.roles import Permission
 from tenancy.scopes import project_scope
 
+logger = logging.getLogger(__name__)
+
 PATH = "/api/traces/webhook"
 # The body is read before the key is checked, so it must be small.
 _LARGEST_BODY = 256 * 1024
-# During a burst, a revoked key goes on working for at most this long.
-_TRUST_SECONDS = 0.1
 
 
 @dataclass
@@ -48,33 +49,12 @@ class _Sent:
     leads: bool = False
 
 
-@dataclass
-class _Burst:
-    """One key's groups, for as long as each finds another waiting behind it."""
-
-    token: str
-    waiting: list[_Sent] = field(default_factory=list)
-    access: Access | None = None
-    checked_at: float = 0.0
-    untallied: int = 0
-
-    def checked_access(self) -> Access:
-        if self.access is None or time.monotonic() - self.checked_at > _TRUST_SECONDS:
-            self.tally()
-            self.access, self.checked_at = access_by_key(self.token), time.monotonic()
-        return self.access
-
-    def tally(self) -> None:
-        if self.access and self.untallied:
-            tally.count(self.access.project, self.untallied)
-        self.untallied = 0
-
-
 class ExpressMiddleware:
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
         self.get_response = get_response
         self._lock = threading.Lock()
-        self._bursts: dict[str, _Burst] = {}
+        # For each key that has a group being committed, the traces that wait behind it.
+        self._waiting: dict[str, list[_Sent]] = {}
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
         if request.path_info == PATH and (token := key_in(request)) and (data := _plain_trace(request)):
@@ -86,31 +66,30 @@ class ExpressMiddleware:
 
     def _take_turn(self, token: str, sent: _Sent) -> None:
         with self._lock:
-            if burst := self._bursts.get(token):
+            if token in self._waiting:
                 sent.gate.acquire()
-                burst.waiting.append(sent)
+                self._waiting[token].append(sent)
             else:
-                self._bursts[token] = burst = _Burst(token)
-                sent.leads = True
+                self._waiting[token], sent.leads = [], True
         sent.gate.acquire()
         if not sent.leads:
             return
         with self._lock:
-            group, burst.waiting = [sent, *burst.waiting], []
+            group, self._waiting[token] = [sent, *self._waiting[token]], []
         try:
-            _commit(burst, group)
+            project = _commit(token, group)
         finally:
             with self._lock:
-                successor = burst.waiting.pop(0) if burst.waiting else None
+                successor = self._waiting[token].pop(0) if self._waiting[token] else None
                 if successor is None:
-                    del self._bursts[token]
+                    del self._waiting[token]
             for other in group[1:]:
                 other.gate.release()
             if successor:
                 successor.leads = True
                 successor.gate.release()
-            else:
-                burst.tally()
+        if project:
+            tally.count(project, sum(each.receipt is not None for each in group))
 
 
 @cache
@@ -132,28 +111,35 @@ def _plain_trace(request: HttpRequest) -> dict[str, Any] | None:
     return data if isinstance(data, dict) and not repairs and is_plain(data) else None
 
 
-def _commit(burst: _Burst, group: list[_Sent]) -> None:
+def _commit(token: str, group: list[_Sent]) -> Project | None:
     # Trying the connection first would cost a round trip. A dead one is replaced for the view.
     connection.health_check_done = True
     try:
         with suppress(Refused):
-            _store(burst, group)
+            return _store(token, group)
     except DatabaseError:
         connection.close()
+    except Exception:
+        # The view takes each trace alone, so only the one that caused this will fail.
+        logger.exception("A group of traces could not be stored together")
+    return None
 
 
-def _store(burst: _Burst, group: list[_Sent]) -> None:
-    access = burst.checked_access()
+def _store(token: str, group: list[_Sent]) -> Project | None:
+    # All of the group had arrived before this check, so nothing sent after a key's revocation gets in.
+    access = access_by_key(token)
     access.require(Permission.INGEST)
     project = access.project
     if not IngestionSettings.of(project).trace_ingestion.enabled:
-        return
+        return None
     properties = TaskSettings.of(project).item_properties
     taken: dict[str, tuple[NewItem, _Sent]] = {}
     for sent in group:
         with suppress(Refused):
             item = generic.read(sent.data, properties)
             taken.setdefault(item.id, (item, sent))
+    if not taken:
+        return None
     count_request(project.organisation, len(taken))
     changed: dict[str, bool] = {}
 
@@ -164,7 +150,7 @@ def _store(burst: _Burst, group: list[_Sent]) -> None:
 
     with project_scope(project):
         admit(project, [item for item, _ in taken.values()], merge)
-    burst.untallied += len(taken)
     for name, (item, sent) in taken.items():
         sent.receipt = Receipt(steps={name: generic.count_steps(item.data)})
         sent.receipt.report.count(name not in changed, changed.get(name) is True, changed.get(name) is False)
+    return project
