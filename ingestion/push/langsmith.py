@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from typing import Any
 
+from annotation.display.automatic import TASKS, TRACES
 from annotation.traces import as_text
 from annotation.traces.steps import has_failed
 from ingestion.rows import as_id, content_id
@@ -18,14 +19,16 @@ _READ = {
 }
 _LINKS = ("trace_id", "parent_run_id", "dotted_order", "child_runs")
 _RUN_KEYS = ("run_type", "inputs", "outputs", "dotted_order")
+_ENVELOPE = {"runs", "rule_id", "start_time", "end_time", "project_name"}
+_PLAIN_KEYS = ("input", "output", *TASKS, *TRACES)
 
 
 def recognises(data: Mapping[str, Any]) -> bool:
     runs = data.get("runs")
+    # A plain trace may well have a field called `runs` or `run_type`.
     if not isinstance(runs, list):
-        return "run_type" in data
-    # A trace with an id of its own may well have a field called `runs`.
-    return "id" not in data or any(key in mapping(run) for run in runs for key in _RUN_KEYS)
+        return "run_type" in data and ("inputs" in data or data.keys().isdisjoint(_PLAIN_KEYS))
+    return data.keys() <= _ENVELOPE or any(key in mapping(run) for run in runs for key in _RUN_KEYS)
 
 
 def read(data: dict[str, Any]) -> dict[str, list[Span]]:

@@ -1,6 +1,7 @@
 import gzip
 import json
 import threading
+import time
 
 import psycopg
 import pytest
@@ -10,7 +11,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from annotation.models import Item
+from ingestion.push import express, generic
 from tenancy.errors import Refused
+from tenancy.keys import revoke_key
+from tenancy.models import ApiKey
 from tenancy.sections import update_config
 from tenancy.sql import fetch
 
@@ -327,6 +331,71 @@ def test_traces_committed_together_each_get_their_own_answer(transactional_db, p
         else:
             assert (reply["trace_id"], reply["updated" if name == "shared" else "created"]) == (name, 1)
     assert Item.objects.count() == len(Item.objects.get(external_id="shared").content.data) == 61
+
+
+@pytest.fixture
+def burst(transactional_db, person, monkeypatch):
+    """Sends one trace, then others in order while it is being committed. Gives the others' statuses."""
+    key = person("ingest").key
+    first = Client(headers={"X-API-Key": key})
+    first.post(WEBHOOK, {"id": "warm"}, content_type="application/json")
+    statuses, arrived = {}, threading.Semaphore(0)
+    take_turn, admit = express.ExpressMiddleware._take_turn, express.admit
+
+    def noting(*arguments):
+        arrived.release()
+        take_turn(*arguments)
+
+    def send(name):
+        client = Client(headers={"X-API-Key": key}, raise_request_exception=False)
+        client.handler = first.handler
+        statuses[name] = client.post(WEBHOOK, {"id": name}, content_type="application/json").status_code
+        connection.close()
+
+    def burst(names, meanwhile=lambda: None):
+        threads = [threading.Thread(target=send, args=[name]) for name in names]
+
+        def slowly(*arguments):
+            monkeypatch.setattr(express, "admit", admit)
+            monkeypatch.setattr(express.ExpressMiddleware, "_take_turn", noting)
+            meanwhile()
+            for thread in threads:
+                thread.start()
+                assert arrived.acquire(timeout=10)
+                time.sleep(0.005)
+            return admit(*arguments)
+
+        monkeypatch.setattr(express, "admit", slowly)
+        first.raise_request_exception = False
+        assert first.post(WEBHOOK, {"id": "first"}, content_type="application/json").status_code == 200
+        for thread in threads:
+            thread.join()
+        return statuses
+
+    return burst
+
+
+def test_a_key_revoked_during_a_burst_is_refused_at_once(burst):
+    assert burst(["a", "b"], lambda: revoke_key(ApiKey.objects.get(), actor=None)) == {"a": 401, "b": 401}
+    assert set(Item.objects.values_list("external_id", flat=True)) == {"warm", "first"}
+
+
+def test_a_trace_that_causes_a_fault_fails_alone(burst, monkeypatch):
+    read = generic.read
+    monkeypatch.setattr(
+        generic, "read", lambda data, keys: 1 / 0 if data["id"] == "bad" else read(data, keys)
+    )
+    assert burst(["a", "bad", "b"]) == {"a": 200, "bad": 500, "b": 200}
+    assert set(Item.objects.values_list("external_id", flat=True)) == {"warm", "first", "a", "b"}
+
+
+@pytest.mark.parametrize(
+    "field", [{"runs": []}, {"runs": [1, 2]}, {"runs": [{"n": 1}]}, {"run_type": "eval"}]
+)
+def test_a_plain_trace_may_have_fields_named_as_langsmiths_are(api, payload, field):
+    trace = {"input": "Hi", "output": "Hello", **field}
+    name = api.post(WEBHOOK, trace).json()["trace_id"]
+    assert payload(name) == trace | {"id": name}
 
 
 def test_a_dropped_connection_is_replaced_and_a_server_that_is_gone_gives_503(
