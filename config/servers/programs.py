@@ -5,7 +5,9 @@ import fcntl
 import os
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
+from multiprocessing import get_context
 from pathlib import Path
 
 from config.home import StartupError, cache_folder
@@ -32,11 +34,17 @@ def programs_folder() -> Path:
             with locked(prefix.parent / "install.lock"):
                 if not (prefix / "installed").exists():
                     print("Downloading PostgreSQL and Valkey (about 55 MB, once)", file=sys.stderr)
-                    asyncio.run(_install(prefix))
+                    # In a process that skips Python's shutdown, which rattler's threads can crash.
+                    with ProcessPoolExecutor(1, get_context("fork")) as process:
+                        process.submit(_install_and_wait, prefix).result()
                     (prefix / "installed").touch()
         finally:
             os.umask(umask)
     return prefix / "bin"
+
+
+def _install_and_wait(prefix: Path) -> None:
+    asyncio.run(_install(prefix))
 
 
 async def _install(prefix: Path) -> None:
