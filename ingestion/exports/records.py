@@ -78,7 +78,8 @@ _ITEMS = """
 """
 
 
-def _read(selection: Selection, pks: list[int]) -> list[Record]:
+def _items(selection: Selection, pks: list[int]) -> tuple[dict[int, Record], set[int]]:
+    """The records, and the items whose badge a model caused."""
     records, swayed = {}, set()
     for row in fetch(_ITEMS, [selection.with_data, pks]):
         pk, name, title, revision, arrived, member, draw, share, priority, rule, signals, by_model, data = row
@@ -101,6 +102,11 @@ def _read(selection: Selection, pks: list[int]) -> list[Record]:
             record.update(priority=priority, rule=rule, signals=Raw(signals), machine_label=None)
             if by_model:
                 swayed.add(pk)
+    return records, swayed
+
+
+def _read(selection: Selection, pks: list[int]) -> list[Record]:
+    records, swayed = _items(selection, pks)
     answered = _add_labels(selection, records)
     _add_gold(records)
     if selection.with_verdicts:

@@ -174,13 +174,14 @@ def test_queries_do_not_grow_with_the_items(project, manager, export, django_ass
         assert len(lines(export())) == 503
 
 
-def test_rows_that_are_written_are_freed_without_the_collector(project, manager, export):
+def test_rows_that_are_written_are_freed_without_the_collector(project, manager, export, monkeypatch):
+    monkeypatch.setattr(records, "BATCH_ROWS", 5)
     manager.api.post(project.url("api-items"), [{"id": number} for number in range(50)])
     gc.collect()
     gc.disable()
     try:
         export()
-        assert sum(type(each) is dict and "earlier_data" in each for each in gc.get_objects()) < 5
+        assert sum(type(each) is dict and "earlier_data" in each for each in gc.get_objects()) <= 10
     finally:
         gc.enable()
 
