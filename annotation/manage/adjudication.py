@@ -69,7 +69,11 @@ def decision(request: HttpRequest, access: Access, item: int) -> HttpResponse:
                 dismiss_flags(found)
                 messages.success(request, f"Dismissed the flags on {found.external_id}.")
             else:
+                tied = [scheme for scheme in schemes if answers.get(scheme.name, "") is None]
                 answers, note = read_form(schemes, request.POST)
+                for scheme in tied:
+                    if answers.get(scheme.name) in (None, ""):
+                        raise scheme.refuse("people tie on this question, so choose its answer.")
                 decide(access, found, answers, note)
                 messages.success(request, f"Saved the gold of {found.external_id}.")
         except Refused as refusal:

@@ -130,6 +130,16 @@ def test_a_manager_decides_a_tie_and_a_flag_in_the_browser(project, items, perso
     assert Activity.objects.get(action="gold.changed").summary == "Set the gold of tied to outcome: success"
 
 
+def test_a_decision_must_answer_the_tied_question(project, configure, items, person):
+    configure(annotation_schemes=[OUTCOME, OUTCOME | {"name": "tone"}])
+    client, url = person().client, project.url("decide", items["tied"])
+    posted = {"asked": ["outcome", "tone"], "answer.tone": "success"}
+    reply = client.post(url, posted)
+    assert (reply.status_code, "outcome: people tie" in reply.text) == (400, True)
+    assert client.post(url, posted | {"answer.outcome": "failure"}).status_code == 302
+    assert Gold.objects.get(item=items["tied"], scheme="outcome").value == "failure"
+
+
 def test_a_tie_waits_while_a_further_label_is_due(project, configure, items, person):
     api = person().api
     waiting = lambda: [row["id"] for row in api.get(project.url("api-adjudications")).json()["results"]]  # noqa: E731
