@@ -17,8 +17,8 @@ from tenancy.scopes import project_scope
 
 ROWS_AT_ONCE = 2000
 WHY_WITHHELD = (
-    "While a study is blind, anyone who could label for it sees answers only on items that they have "
-    "labelled. Wait for the report, or step aside: on the study's page, or POST studies/{id}/step-aside/."
+    "While a study is blind, anyone who could label for it sees no answers on items that may still need "
+    "their label. Wait for the report, or step aside: on the study's page, or POST studies/{id}/step-aside/."
 )
 
 
@@ -38,15 +38,16 @@ class StudyResult(BaseModel):
 
 
 def yet_to_label(access: Access) -> Q | None:
-    """Unless this person has labelled their items: a blind study's answers, and any study's on its sample."""
+    """Any study's answers on the items for which a blind study may still want this person's label."""
     studies = Study.objects.filter(BLIND).exclude(observers__contains=[access.member.pk]).defer("report")
     candidates = Q()
     for study in studies if access.reviews else ():
-        candidates |= Q(study=study)
         if study.phase == Phase.GENERATING:
+            # Until the sample is drawn, any of the study's items may end up in it.
             candidates |= Q(Exists(items_of(study).filter(pk=OuterRef("item_id"))))
         else:
-            candidates |= Q(Exists(SampledItem.objects.filter(study=study, item=OuterRef("item_id"))))
+            waiting = SampledItem.objects.filter(study=study, waiting=True)
+            candidates |= Q(Exists(waiting.filter(item=OuterRef("item_id"))))
     own = Label.objects.filter(item=OuterRef("item_id"), annotator=access.member)
     return candidates & ~Q(Exists(own.exclude(lane=Lane.ADJUDICATION))) if candidates else None
 

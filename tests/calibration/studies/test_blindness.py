@@ -73,7 +73,7 @@ def test_a_marker_in_every_answer_reaches_no_rater(lab, configure, person):
     lab.model(
         lambda call: Text(MARKER) if call.number % 3 == 0 else {"label": "failure", "reasoning": MARKER}
     )
-    study = lab.run(k_samples=3, sampling={"sample_size": 4}, human={"num_raters": 2})
+    study = lab.run(k_samples=3, sampling={"strategy": "all"}, human={"num_raters": 2})
     assert all(MARKER in verdict.reasoning + verdict.raw for verdict in Verdict.objects.all())
 
     def leaks(rater, paths):
@@ -170,13 +170,18 @@ def test_someone_who_has_seen_a_verdict_is_not_that_items_rater(lab, person):
     assert lab.next(person("annotator"))["item"]["id"] == seen
 
 
-def test_a_manager_sees_answers_only_on_items_that_they_have_labelled(lab):
-    lab.items(6)
+def test_a_manager_sees_answers_only_on_items_that_do_not_need_their_label(lab):
+    lab.items(7)
     lab.model()
-    study = lab.run(sampling={"sample_size": 3})
-    [labelled] = ids(lab.work(lab.manager, 1))
-    results = lab.get("api-study-results", study)
-    assert ([row["instance_id"] for row in results["results"]], results["withheld"]) == ([labelled], 5)
+    study = lab.run(sampling={"sample_size": 4}, human={"num_raters": 2})
+    labelled, held, short, done = sample_of(study)
+    assert ids(lab.work(lab.manager, 1)) == [labelled]
+    lab.label("a", {short: "success", done: "success"})
+    lab.label("b", {done: "success"})
+    results = lab.manager.api.get("/judge_calibration/results").getvalue()
+    shown = {row["instance_id"] for row in json.loads(results)["results"]}
+    assert shown == {f"t{n}" for n in range(7)} - {held, short}
+    assert lab.get("api-study-results", study)["withheld"] == 2
     assert (
         lab.manager.api.get(lab.project.url("api-study-file", study, "llm_labels.jsonl")).status_code == 409
     )
@@ -186,7 +191,7 @@ def test_a_manager_sees_answers_only_on_items_that_they_have_labelled(lab):
         lab.project.url("api-submit", Assignment.objects.get(item__external_id=labelled).pk),
         {"answers": {"outcome": "failure"}},
     )
-    assert revised.status_code == 200 and Gold.objects.get().value == "failure"
+    assert revised.status_code == 200 and Gold.objects.get(item__external_id=labelled).value == "failure"
     report = lab.manager.api.post(lab.project.url("api-study-report", study)).json()["report"]
     assert report["schemas"]["outcome"]["per_model"]["judge-a"]["accuracy"] == 1
 
