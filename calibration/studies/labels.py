@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
+from django.db.models import Q
 
 from annotation.display import displayed_data
-from annotation.models import Content, Lane
+from annotation.models import Content, Label, Lane
 from annotation.settings import TaskSettings
-from calibration.studies.models import Study
+from calibration.studies.models import SampledItem, Study
 from tenancy.models import Project
 from tenancy.sql import as_json, fetch
 
@@ -64,6 +65,13 @@ def labels_on(project: Project, judged: Mapping[int, int]) -> Mapping[int, Label
         else:
             labelled.assisted.add(person)
     return found
+
+
+def labelled_since(study: Study, last_label: int) -> bool:
+    """Whether the sample has a label that is newer than this one and could change the report."""
+    counting = Label.objects.filter(Q(blind=True) | Q(lane=Lane.ADJUDICATION, saw_verdict=False))
+    sample = SampledItem.objects.filter(study=study).values("item")
+    return counting.filter(pk__gt=last_label, item__in=sample).exists()
 
 
 def count_raters(project: Project, study: Study, items: Sequence[int]) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Exists, OuterRef
 
+from calibration.studies.labels import labelled_since
 from calibration.studies.lane import announce_open_studies
 from calibration.studies.models import Phase, SampledItem, Study
 from calibration.studies.sampling import choose_items, items_of
@@ -178,12 +179,16 @@ def request_report(study: Study, actor: Member | None) -> None:
 
 
 @transaction.atomic
-def complete(study: Study, report: dict[str, Any], last_label: int) -> None:
+def complete(study: Study, report: dict[str, Any], last_label: int) -> bool:
+    """False if labels came while the report was built. Someone may be waiting for one that has them."""
     _lock(study)
+    if labelled_since(study, last_label):
+        return False
     if study.phase == Phase.REPORT:
         verdict = report["recommendation"]["verdict"]
         study.change(phase=Phase.COMPLETED, report=report, verdict=verdict, last_label=last_label)
         announce_open_studies(study.project)
+    return True
 
 
 @transaction.atomic

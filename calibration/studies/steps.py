@@ -118,5 +118,6 @@ recount = _of_study(_count_some_raters)
 def report(job: Job, study: Study) -> Outcome:
     from calibration.studies.report.build import build_report
 
-    phases.complete(study, *build_report(study))
-    return finish()
+    return (
+        finish() if phases.complete(study, *build_report(study)) else carry_on("Reading the newest labels.")
+    )

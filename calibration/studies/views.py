@@ -9,11 +9,11 @@ from django.db import transaction
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 
-from annotation.models import Label
 from calibration.studies import files, phases
 from calibration.studies.forms import StudyForm
+from calibration.studies.labels import labelled_since
 from calibration.studies.lane import servable
-from calibration.studies.models import Phase, SampledItem, Study
+from calibration.studies.models import Phase, Study
 from calibration.studies.presentation import report_context
 from calibration.studies.progress import labelling_of
 from calibration.studies.sampling import sample_size
@@ -138,10 +138,7 @@ def _show(request: HttpRequest, access: Access, study: Study) -> HttpResponse:
         **_steps(study.phase),
     }
     if study.phase == Phase.COMPLETED:
-        newer = Label.objects.filter(pk__gt=study.last_label, blind=True)
-        context["stale"] = newer.filter(
-            item__in=SampledItem.objects.filter(study=study).values("item")
-        ).exists()
+        context["stale"] = labelled_since(study, study.last_label)
         context["may_act"] = access.manages and not study.simulated
         context |= report_context(files.report_of(study), study.project, adopted=_adopted(study))
         return manager_page(request, "studies/report.html", context, title=study.name)

@@ -11,6 +11,7 @@ from annotation.models import Item, Label
 from calibration.studies.lane import open_studies
 from calibration.studies.models import SampledItem, Study, StudyAnswer
 from calibration.studies.phases import report_labelled_studies
+from calibration.studies.report.build import build_report
 from calibration.studies.sampling import allocate
 from calibration.studies.settings import CalibrationSettings
 from judging.models import Connection
@@ -380,3 +381,20 @@ def test_labels_that_a_queue_picked_cannot_vouch_for_a_judge(lab):
     assert "newer than this report" in lab.manager.client.get(lab.project.url("study", study)).text
     whole = lab.manager.api.post(lab.project.url("api-study-report", study)).json()["report"]
     assert whole["recommendation"]["verdict"] == "Trust judge-a."
+
+
+def test_labels_that_come_while_the_report_is_built_are_in_it(lab, monkeypatch):
+    """The first person's import starts the report, and the second's follows at once."""
+    lab.items(2)
+    lab.model()
+    study = lab.run()
+    lab.label("first", {"t0": "success", "t1": "success"})
+
+    def overtaken(study):
+        built = build_report(study)
+        lab.label("second", {"t0": "success", "t1": "failure"})
+        return built
+
+    monkeypatch.setattr("calibration.studies.report.build.build_report", overtaken)
+    lab.drain()
+    assert lab.report(study)["human"]["n_labels"] == 4
