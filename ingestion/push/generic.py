@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from annotation.display.automatic import TRACES
+from annotation.display.automatic import TASKS, TRACES
 from annotation.display.settings import ItemProperties
 from annotation.items import NewItem
 from annotation.traces import as_text, read_trace
@@ -15,6 +15,7 @@ from tenancy.errors import Refused
 
 # The sender's own status, kept when an error in the trace overrules it.
 REPORTED = "reported_status"
+CONTENT_KEYS = (*TASKS, *TRACES, "output")
 _STEP_LISTS = (*TRACES, "spans", "observations")
 _NESTED = (*_STEP_LISTS, "content", "children")
 _FAILURES = ("error", "failed", "failure")

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from typing import Any
 
-from annotation.display.automatic import TASKS, TRACES
 from annotation.traces import as_text
 from annotation.traces.steps import has_failed
+from ingestion.push.generic import CONTENT_KEYS
 from ingestion.rows import as_id, content_id
-from ingestion.spans.scores import ScoreValue
+from ingestion.spans.scores import ScoreValue, signals_of
 from ingestion.spans.span import FAILED, Span, amount, kind_named, mapping, moment, present
 from tenancy.errors import Refused
 
@@ -20,18 +20,19 @@ _READ = {
 _LINKS = ("trace_id", "parent_run_id", "dotted_order", "child_runs")
 _RUN_KEYS = ("run_type", "inputs", "outputs", "dotted_order")
 _ENVELOPE = {"runs", "rule_id", "start_time", "end_time", "project_name"}
-_PLAIN_KEYS = ("input", "output", *TASKS, *TRACES)
 
 
 def recognises(data: Mapping[str, Any]) -> bool:
     runs = data.get("runs")
     # A plain trace may well have a field called `runs` or `run_type`.
     if not isinstance(runs, list):
-        return "run_type" in data and ("inputs" in data or data.keys().isdisjoint(_PLAIN_KEYS))
+        return "run_type" in data and ("inputs" in data or data.keys().isdisjoint(CONTENT_KEYS))
     return data.keys() <= _ENVELOPE or any(key in mapping(run) for run in runs for key in _RUN_KEYS)
 
 
 def read(data: dict[str, Any]) -> dict[str, list[Span]]:
+    if data.keys().isdisjoint(("runs", "name", *_RUN_KEYS)):
+        raise Refused("This is not a LangSmith run: it has no run_type, inputs or outputs.")
     sent = data.get("runs", [data])
     if not isinstance(sent, list):
         raise Refused("`runs` should be a list of runs.")
@@ -47,7 +48,29 @@ def read(data: dict[str, Any]) -> dict[str, list[Span]]:
     return traces
 
 
-def feedback_in(spans: list[Span]) -> Iterator[tuple[str, ScoreValue]]:
+def joined(traces: Mapping[str, list[Span]]) -> dict[str, list[Span]]:
+    """Runs that were read apart are filed under their parent, which may itself be in another's trace."""
+    rootless = {name for name, spans in traces.items() if not any(span.root for span in spans)}
+    tops = _trace_ids(
+        [
+            {"id": span.id, "parent_run_id": name}
+            for name, spans in traces.items()
+            for span in spans
+            if span.id in rootless
+        ]
+    )
+    whole = defaultdict(list)
+    for name, spans in traces.items():
+        whole[tops.get(name, name)] += spans
+    return whole
+
+
+def signals_in(spans: list[Span]) -> dict[str, Any]:
+    scores = list(_feedback_in(spans))
+    return signals_of(scores) if scores else {}
+
+
+def _feedback_in(spans: list[Span]) -> Iterator[tuple[str, ScoreValue]]:
     for span in spans:
         for name, stats in mapping(span.attributes.get("feedback_stats")).items():
             average, counts = mapping(stats).get("avg"), mapping(mapping(stats).get("values"))

@@ -67,6 +67,14 @@ class _ScopeSpans(_Message):
 class _ResourceSpans(_Message):
     resource: _Attributed | None = None
     scope_spans: list[_ScopeSpans] | None = None
+    # Unknown fields are ignored, but under these names that would lose spans after a 200.
+    in_snake_case: Any = msgspec.field(default=None, name="scope_spans")
+    instrumentation_library_spans: Any = None
+    spans: Any = None
+
+    def __post_init__(self) -> None:
+        if not self.scope_spans and (self.in_snake_case or self.instrumentation_library_spans or self.spans):
+            raise ValueError("Spans belong in scopeSpans[].spans")
 
 
 class _Request(_Message):

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from typing import Any
 
-from annotation.items import NewItem
+from annotation.items import NewItem, Stored, payloads, set_signals
 from annotation.settings import TaskSettings
 from ingestion.decoding import decode_json
 from ingestion.door import admit
@@ -15,10 +16,11 @@ from ingestion.push.waiting import receive_spans
 from ingestion.readers.json_rows import json_rows
 from ingestion.report import Report
 from ingestion.rows import Row
-from ingestion.spans.assembly import assemble, store_traces
-from ingestion.spans.scores import signals_of
+from ingestion.spans.assembly import assemble, spans_in, store_traces
+from ingestion.spans.span import Span
 from tenancy.errors import Refused, TooLarge
 from tenancy.models import Project
+from tenancy.sql import retried
 
 FORMATS = ("auto", "generic", "langsmith")
 _BATCH = 2000
@@ -44,7 +46,7 @@ class Receipt:
 
 def is_plain(data: dict[str, Any]) -> bool:
     """Whether this is one trace, in no format that holds spans."""
-    return not ("resourceSpans" in data or data.keys() == {"traces"} or langsmith.recognises(data))
+    return not ("resourceSpans" in data or "traces" in data or langsmith.recognises(data))
 
 
 def receive(project: Project, body: bytes, form: str = "auto") -> Receipt:
@@ -54,15 +56,12 @@ def receive(project: Project, body: bytes, form: str = "auto") -> Receipt:
     receipt = Receipt()
     report, properties = receipt.report, TaskSettings.of(project).item_properties
     plain: list[NewItem] = []
-    assembled: list[NewItem] = []
-    for row in report.readable(_rows(body)):
+    runs: dict[str, list[Span]] = {}
+    for row in report.readable(_rows(body, properties.id_key)):
         try:
             if form == "langsmith" or (form == "auto" and langsmith.recognises(row.data)):
                 for trace_id, spans in langsmith.read(row.data).items():
-                    scores = list(langsmith.feedback_in(spans))
-                    assembled.append(
-                        NewItem(trace_id, assemble(trace_id, spans), signals_of(scores) if scores else {})
-                    )
+                    runs.setdefault(trace_id, []).extend(spans)
                     receipt.steps[trace_id] = len(spans)
             elif form == "auto" and "resourceSpans" in row.data:
                 export = otlp.read_json(row.data)
@@ -83,18 +82,41 @@ def receive(project: Project, body: bytes, form: str = "auto") -> Receipt:
     for start in range(0, len(plain), _BATCH):
         stored = admit(project, plain[start : start + _BATCH], generic.merge)
         report.count(stored.created, stored.updated, stored.unchanged)
+    traces = langsmith.joined(runs)
+    for name in runs.keys() - traces.keys():
+        del receipt.steps[name]
+    receipt.steps |= {name: len(spans) for name, spans in traces.items()}
+    assembled = [
+        NewItem(name, assemble(name, spans), langsmith.signals_in(spans)) for name, spans in traces.items()
+    ]
     for start in range(0, len(assembled), _BATCH):
-        stored = store_traces(project, assembled[start : start + _BATCH])
+        stored = retried(partial(_store_runs, project, assembled[start : start + _BATCH]))
         report.count(stored.created, stored.updated, stored.unchanged)
     return receipt
 
 
-def _rows(body: bytes) -> list[Row]:
+def _store_runs(project: Project, items: list[NewItem]) -> Stored:
+    stored = store_traces(project, items)
+    if stored.updated:
+        # Feedback on runs that came earlier still counts.
+        scored = payloads(stored.ids[item.id] for item in items if item.signals)
+        set_signals(project, {pk: langsmith.signals_in(spans_in(data)) for pk, (_, data) in scored.items()})
+    return stored
+
+
+def _is_batch(data: dict[str, Any], id_key: str) -> bool:
+    """A trace may have a field called `traces` too, but it has an id or content beside it."""
+    own = (id_key, "id", "trace_id", *generic.CONTENT_KEYS)
+    return isinstance(data.get("traces"), list) and data.keys().isdisjoint(own)
+
+
+def _rows(body: bytes, id_key: str) -> list[Row]:
     if not body or body.isspace():
         raise Refused("The body is empty. Send a trace as a JSON object, or several in an array.")
     rows = list(islice(_read_rows(body), MAX_ROWS_PER_REQUEST + 1))
-    if len(rows) == 1 and rows[0].data.keys() == {"traces"} and isinstance(rows[0].data["traces"], list):
-        rows = list(_numbered(rows[0].data["traces"], rows[0].repairs))
+    if len(rows) == 1 and _is_batch(batch := rows[0].data, id_key):
+        left_out = ("Keys beside `traces` were left out.",) if len(batch) > 1 else ()
+        rows = list(_numbered(batch["traces"], rows[0].repairs + left_out))
     if len(rows) > MAX_ROWS_PER_REQUEST:
         raise TooLarge(f"A request may hold at most {MAX_ROWS_PER_REQUEST:,} traces.")
     return rows

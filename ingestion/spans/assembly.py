@@ -104,8 +104,8 @@ def _copies(settings: TaskSettings) -> dict[str, str]:
 
 def _merge(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
     arrived = {span["id"] for span in new["spans"]}
-    if earlier := [span for span in _spans_in(old) if span.id not in arrived]:
-        new = {**new, "error": None, **assemble(new["id"], [*earlier, *_spans_in(new)])}
+    if earlier := [span for span in spans_in(old) if span.id not in arrived]:
+        new = {**new, "error": None, **assemble(new["id"], [*earlier, *spans_in(new)])}
     merged = {**old, **new}
     if new["status"] == "ok":
         merged.pop("error", None)
@@ -115,7 +115,7 @@ def _merge(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def _spans_in(payload: Mapping[str, Any]) -> list[Span]:
+def spans_in(payload: Mapping[str, Any]) -> list[Span]:
     if "n_spans" not in payload:
         return []
     try:

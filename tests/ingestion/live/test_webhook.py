@@ -54,6 +54,7 @@ def test_one_trace_answers_as_potato_does_and_keeps_every_key(api, payload):
     [
         json.dumps,
         lambda rows: json.dumps({"traces": rows}),
+        lambda rows: json.dumps({"traces": rows, "sent_by": "app"}),
         lambda rows: "\r\n".join(map(json.dumps, rows)),
         lambda rows: gzip.compress(json.dumps(rows).encode()),
     ],
@@ -157,6 +158,34 @@ def test_langsmiths_webhook_gives_a_trace_for_each_root_with_its_feedback(api, p
         False,
     )
     assert api.post(LANGSMITH, {"rule_id": "r", "runs": []}).json()["ingested"] == 0
+
+
+def test_runs_in_an_array_make_one_trace_in_any_order(api, payload):
+    runs = [run("c", parent_run_id="b"), run("a"), run("b", parent_run_id="a"), run("d", parent_run_id="c")]
+    reply = api.post(LANGSMITH, [*runs, run("other")]).json()
+    assert (reply["trace_ids"], reply["steps"], reply["created"]) == (["a", "other"], 4, 2)
+    assert payload("a")["n_spans"] == 4
+
+
+def test_feedback_on_a_later_run_keeps_the_thumbs_down(api, priorities):
+    api.post(LANGSMITH, run("a", feedback_stats={"user_score": {"avg": 0}}))
+    api.post(LANGSMITH, run("b", parent_run_id="a", feedback_stats={"relevance": {"avg": 1}}))
+    assert priorities() == {"a": 80}
+    api.post(LANGSMITH, run("a", feedback_stats={"user_score": {"avg": 1}}))
+    assert priorities() == {"a": 0}
+
+
+@pytest.mark.parametrize("body", [{}, {"id": "t", "input": "Hi"}])
+def test_what_is_not_a_run_makes_no_blank_item(api, body):
+    assert "not a LangSmith run" in api.post(LANGSMITH, body).json()["error"]
+    assert not Item.objects.exists()
+
+
+@pytest.mark.parametrize("key", ["scope_spans", "instrumentationLibrarySpans", "spans"])
+def test_misplaced_spans_are_refused_and_not_dropped(api, key):
+    spans = [{"traceId": "a" * 32, "spanId": "b" * 16}]
+    reply = api.post("/v1/traces", {"resourceSpans": [{key: [{"spans": spans}]}]})
+    assert reply.status_code == 400 and "scopeSpans[].spans" in reply.json()["error"]
 
 
 def test_a_display_written_for_potato_still_has_something_to_show(api, configure, person, project):
@@ -390,7 +419,8 @@ def test_a_trace_that_causes_a_fault_fails_alone(burst, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "field", [{"runs": []}, {"runs": [1, 2]}, {"runs": [{"n": 1}]}, {"run_type": "eval"}]
+    "field",
+    [{"runs": []}, {"runs": [1, 2]}, {"runs": [{"n": 1}]}, {"run_type": "eval"}, {"traces": [{"n": 1}]}],
 )
 def test_a_plain_trace_may_have_fields_named_as_langsmiths_are(api, payload, field):
     trace = {"input": "Hi", "output": "Hello", **field}
