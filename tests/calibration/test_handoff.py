@@ -10,6 +10,7 @@ import pytest
 from annotation.items import NewItem, set_signals, store_items
 from annotation.models import Exposure, Gold, Item, Lane
 from annotation.queue import next_assignment
+from calibration.handoff import tending
 from calibration.handoff.models import Certificate, MachineLabel
 from judging.connections import ModelSettings, connect_model
 from judging.imports import imported_version
@@ -274,12 +275,13 @@ def test_a_change_of_its_terms_stops_it(project, configure, manager, on, mailout
     assert (settled().count(), MachineLabel.objects.count(), len(mailoutbox)) == (0, 0, 1)
 
 
-def test_switching_off_and_on_again(manager, on, mailoutbox):
+def test_switching_off_and_on_again_in_several_batches(manager, on, mailoutbox, monkeypatch):
+    monkeypatch.setattr(tending, "BATCH", 60)
     assert manager.call("post", "api-handoff-stop", {"keep_settled": True})["settled"] == on["settled"]
     assert manager.call("post", "api-handoff-start")["settled"] == on["settled"]
     status = manager.call("post", "api-handoff-stop")
     assert (status["state"], status["settled"], status["last_stop"], mailoutbox) == ("certified", 0, None, [])
-    manager.call("post", "api-handoff-start")
+    assert manager.call("post", "api-handoff-start")["settled"] == on["settled"]
     assert manager.call("delete", "api-handoff")["state"] == "not_set_up"
     assert not settled().exists()
     assert Activity.objects.filter(action="handoff.stopped").count() == 3
