@@ -107,7 +107,8 @@ class Content(ProjectOwned):
     """One revision of an item's payload. It never changes; a resend adds another."""
 
     project = models.ForeignKey(Project, models.DO_NOTHING, db_constraint=False, db_index=False)
-    item = models.ForeignKey(Item, models.CASCADE, related_name="contents")
+    # Written only with its item or under that item's lock, so loading need not pay for a check of each row.
+    item = models.ForeignKey(Item, models.CASCADE, db_constraint=False, related_name="contents")
     data = OrderedJSONField()
     created_at = models.DateTimeField(default=timezone.now)
 

@@ -74,7 +74,10 @@ def deletion_step(job: Job) -> Outcome:
 
 
 def _past_retention(project: Project) -> QuerySet[Item]:
-    days = TaskSettings.of(project).retention_days
+    return older_than(TaskSettings.of(project).retention_days)
+
+
+def older_than(days: int | None) -> QuerySet[Item]:
     if days is None:
         return Item.objects.none()
     return Item.objects.filter(arrived_at__lt=timezone.now() - timedelta(days=days))

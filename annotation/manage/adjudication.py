@@ -1,7 +1,7 @@
 """Ties and flags, and the page on which a manager decides them."""
 
 from django.contrib import messages
-from django.db.models import F, Q, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
@@ -10,7 +10,7 @@ from annotation.manage.actions import decide, dismiss_flags
 from annotation.manage.answers import in_words
 from annotation.manage.browser import item_context
 from annotation.manage.paging import slice_of
-from annotation.models import UNLIMITED, Gold, Item, Label, Lane
+from annotation.models import Gold, Item, Label, Lane
 from annotation.review.models import Flag
 from annotation.schemes.form import read_form, render_form
 from annotation.settings import TaskSettings
@@ -22,10 +22,9 @@ from tenancy.views import manager_page, project_view
 
 
 def awaiting_decision(project: Project) -> QuerySet[Item]:
-    """Flagged items, and ties that no further label is due to break."""
+    """Flagged items and ties. A tie that a further label breaks leaves the list by itself."""
     asked = [scheme.name for scheme in TaskSettings.of(project).annotation_schemes]
-    no_more_due = Q(item__labelled__gte=F("item__wanted")) | Q(item__wanted=UNLIMITED) | Q(item__settled=True)
-    tied = Gold.objects.filter(no_more_due, value__isnull=True, scheme__in=asked).values("item_id")
+    tied = Gold.objects.filter(value__isnull=True, scheme__in=asked).values("item_id")
     flagged = Flag.objects.filter(resolved_at=None).values("item_id")
     return Item.objects.filter(pk__in=tied.union(flagged)).order_by("pk")
 

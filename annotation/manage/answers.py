@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from annotation.display import View
 from annotation.models import Gold, Item, Label
 from annotation.settings import TaskSettings
 
@@ -17,11 +18,11 @@ class Answer:
     adjudicated: bool = False
 
 
-def in_words(settings: TaskSettings, answers: Mapping[str, Any]) -> list[Answer]:
+def in_words(settings: TaskSettings, answers: Mapping[str, Any], view: View | None = None) -> list[Answer]:
     return [
-        Answer(scheme.name, scheme.describe(answers[scheme.name]))
+        Answer(scheme.name, scheme.describe_in(value, view) if view else scheme.describe(value))
         for scheme in (*settings.annotation_schemes, *settings.retired_schemes)
-        if scheme.name in answers
+        if (value := answers.get(scheme.name)) is not None
     ]
 
 
@@ -36,6 +37,9 @@ def gold_in_words(settings: TaskSettings, items: Iterable[Item]) -> dict[int, li
     return described
 
 
-def labels_in_words(settings: TaskSettings, item: Item) -> list[tuple[Label, list[Answer]]]:
+def labels_in_words(settings: TaskSettings, item: Item, view: View) -> list[tuple[Label, list[Answer]]]:
     labels = Label.objects.filter(item=item).select_related("annotator").order_by("-is_current", "pk")
-    return [(label, in_words(settings, label.answers)) for label in labels]
+    return [
+        (label, in_words(settings, label.answers, view if label.content_id == item.content_id else None))
+        for label in labels
+    ]

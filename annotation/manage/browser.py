@@ -114,12 +114,13 @@ def item_context(access: Access, item: Item, *, selectable: bool = False) -> dic
     """The trace and what people made of it. No verdict is in it."""
     settings = TaskSettings.of(access.project)
     expose_answers(access, [item])
+    view = build_view(settings, item.content.data)
     skipped = item.assignments.filter(state=Assignment.State.SKIPPED)
     return {
         "item": item,
-        "trace": render_view(build_view(settings, item.content.data), selectable=selectable),
+        "trace": render_view(view, selectable=selectable),
         "gold": gold_in_words(settings, [item]).get(item.pk),
-        "labels": labels_in_words(settings, item),
+        "labels": labels_in_words(settings, item, view),
         "flags": item.flags.filter(resolved_at=None).select_related("member"),
         "skips": skipped.select_related("member"),
         "several_schemes": len(settings.annotation_schemes) + len(settings.retired_schemes) > 1,

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from annotation.manage.actions import older_than
 from annotation.manage.lifecycle import delete_project, deletion_job, set_archived
 from annotation.models import UNLIMITED
 from annotation.settings import MAX_ANNOTATORS, Strategy, TaskSettings
@@ -65,6 +66,16 @@ class SettingsForm(forms.Form):
         help_text="Counted from arrival. Their labels and verdicts go too. Empty keeps everything.",
     )
 
+    accepts_deletion = forms.BooleanField(label="Yes, delete them", required=False)
+
+    def clean(self) -> None:
+        days = self.cleaned_data.get("retention_days")
+        doomed = older_than(days).count() if "retention_days" in self.changed_data else 0
+        if doomed and not self.cleaned_data["accepts_deletion"]:
+            self.add_error(
+                "accepts_deletion", f"This deletes {doomed:,} of the project's items within the hour."
+            )
+
     @staticmethod
     def values_of(project: Project) -> dict[str, Any]:
         settings = TaskSettings.of(project)
@@ -118,6 +129,8 @@ def edit_settings(request: HttpRequest, access: Access) -> HttpResponse:
             return redirect("home")
         if action and not form.errors:
             return redirect(request.path)
+        if form.errors:
+            messages.error(request, "Nothing was saved. See the marked fields below.")
     except Refused as refusal:
         messages.error(request, str(refusal))
     context = {"form": form, "job": deletion_job()}

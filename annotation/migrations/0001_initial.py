@@ -214,7 +214,10 @@ class Migration(migrations.Migration):
             model_name="content",
             name="item",
             field=models.ForeignKey(
-                on_delete=django.db.models.deletion.CASCADE, related_name="contents", to="annotation.item"
+                db_constraint=False,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="contents",
+                to="annotation.item",
             ),
         ),
         migrations.CreateModel(

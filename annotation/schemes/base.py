@@ -86,6 +86,10 @@ class Scheme(Block):
     def describe(self, value: Any) -> str:
         return "No answer" if value is None else str(value)
 
+    def describe_in(self, value: Any, view: View) -> str:
+        """As `describe`, for a reader who has the item."""
+        return self.describe(value)
+
     def judge_schema(self, *, reverse: bool = False) -> dict[str, Any]:
         """The strict JSON schema of a judge's answer. `reverse` offers the labels last to first."""
         raise Refused(f"A judge cannot answer {self.name!r}, which is a {self.annotation_type} scheme.")

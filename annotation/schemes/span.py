@@ -144,6 +144,16 @@ class Span(Labelled):
             return super().describe(value)
         return "; ".join(f"{span['label']} [{span['start']}, {span['end']})" for span in value) or "No spans"
 
+    def describe_in(self, value: Any, view: View) -> str:
+        def passage(span: Mapping[str, Any]) -> str:
+            text = self._text_at(view, span.get("field") or self._home(view), span.get("step", _NO_STEP))
+            return f"{span['label']}: “{text[span['start'] : span['end']]}”"
+
+        try:
+            return "; ".join(map(passage, value)) or self.describe(value)
+        except Refused:  # The display has changed since.
+            return self.describe(value)
+
     def judge_schema(self, *, reverse: bool = False) -> dict[str, Any]:
         labels = [option.name for option in self.offered(reverse)]
         properties = {"text": {"type": "string"}, "label": {"type": "string", "enum": labels}}

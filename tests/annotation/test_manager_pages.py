@@ -35,7 +35,7 @@ def items(project, configure, person):
     first, second = (person("annotator", name=name).member.pk for name in ("annotator-a", "annotator-b"))
     labels = [("refund/1", first, "failure"), ("tied", first, "failure"), ("tied", second, "success")]
     import_labels(project, [NewLabel(ids[name], who, {"outcome": answer}) for name, who, answer in labels])
-    Item.objects.filter(pk=ids["plain"]).update(arrived_at="2026-03-01T23:59:00Z")
+    Item.objects.filter(pk=ids["plain"]).update(arrived_at="2024-03-01T23:59:00Z")
     return ids
 
 
@@ -60,7 +60,7 @@ def items(project, configure, person):
         ({"signal": "code=503"}, ["plain"]),
         ({"signal": "status>0"}, []),
         ({"signal": "feedback"}, ["plain"]),
-        ({"since": "2026-03-01", "until": "2026-03-01"}, ["plain"]),
+        ({"since": "2024-03-01", "until": "2024-03-01"}, ["plain"]),
         ({"q": "refund", "state": "tied"}, []),
     ],
 )
@@ -140,12 +140,11 @@ def test_a_decision_must_answer_the_tied_question(project, configure, items, per
     assert Gold.objects.get(item=items["tied"], scheme="outcome").value == "failure"
 
 
-def test_a_tie_waits_while_a_further_label_is_due(project, configure, items, person):
+def test_a_tie_can_be_decided_before_the_cap_is_filled(project, configure, items, person):
     api = person().api
     waiting = lambda: [row["id"] for row in api.get(project.url("api-adjudications")).json()["results"]]  # noqa: E731
-    assert waiting() == ["tied"]
     configure(num_annotators_per_item=3)
-    assert waiting() == []
+    assert waiting() == ["tied"]
     decided = api.post(
         project.url("api-adjudications"), {"item": "tied", "answers": {"outcome": "failure"}}
     ).json()
@@ -304,3 +303,17 @@ def test_the_rule_editor_fits_a_tablet(project, items, person, tab, log_in):
     for name in ("name", "field", "value"):
         assert tab.locator(f"[name={name}]").first.bounding_box()["width"] > 110
     assert tab.evaluate("document.documentElement.scrollWidth") <= 768
+
+
+def test_a_retention_period_that_would_delete_items_is_confirmed_first(project, items, person):
+    client, url = person().client, project.url("project-settings")
+    shown = client.get(url).context["form"].initial | {"action": "save", "quota": "", "retention_days": 30}
+    assert "This deletes 1 of" in client.post(url, shown).text
+    assert client.post(url, shown | {"accepts_deletion": "on"}).status_code == 302
+
+
+def test_an_adjudicator_reads_the_passages_that_people_marked(project, configure, items, person):
+    configure(annotation_schemes=[OUTCOME, {"annotation_type": "span", "name": "parts", "labels": ["thing"]}])
+    marked = {"parts": [{"start": 12, "end": 18, "label": "thing"}]}
+    import_labels(project, [NewLabel(items["tied"], person("annotator").member.pk, marked)])
+    assert "thing: “parcel”" in person().client.get(project.url("decide", items["tied"])).text
