@@ -11,7 +11,12 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.utils.html import format_html
 from unfold.admin import ModelAdmin
 from unfold.forms import AdminPasswordChangeForm, UserChangeForm, UserCreationForm
-from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldAdminTextInputWidget, UnfoldBooleanWidget
+from unfold.widgets import (
+    UnfoldAdminIntegerFieldWidget,
+    UnfoldAdminPasswordWidget,
+    UnfoldAdminTextInputWidget,
+    UnfoldBooleanWidget,
+)
 
 from tenancy.activity import log_activity
 from tenancy.members import member_for_user
@@ -86,10 +91,21 @@ class OrganisationAdmin(RoleAdmin):
 class AccountAdmin(RoleAdmin, UserAdmin):
     form, add_form, change_password_form = UserChangeForm, UserCreationForm, AdminPasswordChangeForm
     fieldsets = ((None, {"fields": ("username", "email", "password", "is_active", "is_superuser")}),)
+    add_fieldsets = ((None, {"fields": ("username", "email", "password1", "password2")}),)
     filter_horizontal = ()
     list_display = ("username", "email", "is_active", "is_superuser", "last_login")
     list_filter = ("is_active", "is_superuser")
     actions = ("remove_second_factor",)
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Model | None = None) -> tuple[str, ...]:
+        # Or one slip would leave the instance with no operator.
+        return ("is_active", "is_superuser") if obj == request.user else ()
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        if "email" in form.changed_data:
+            # allauth keeps its own list, by which the old address could still reset the password.
+            obj.emailaddress_set.exclude(email__iexact=obj.email).delete()
 
     def has_delete_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
         # Making an account inactive ends its keys too, which deleting it would leave working.
@@ -102,18 +118,42 @@ class AccountAdmin(RoleAdmin, UserAdmin):
             self.log_change(request, user, "Removed two-factor login.")
 
 
+class AllowedAddressForm(forms.ModelForm):
+    """Stores a host as requests spell it. Any other spelling would allow nothing."""
+
+    host = forms.CharField(
+        max_length=255,
+        widget=UnfoldAdminTextInputWidget(),
+        help_text="As in the URL, such as localhost or 10.0.0.5.",
+    )
+    port = forms.IntegerField(min_value=1, max_value=65_535, widget=UnfoldAdminIntegerFieldWidget())
+
+    def clean_host(self) -> str:
+        from yarl import URL
+
+        try:
+            return (URL.build(host=self.cleaned_data["host"].strip("[]")).raw_host or "").lower()
+        except ValueError:
+            raise forms.ValidationError("Give the host alone, with no http://, port or path.") from None
+
+
 @admin.register(AllowedAddress)
 class AllowedAddressAdmin(RoleAdmin):
+    form = AllowedAddressForm
     list_display = ("host", "port", "organisation")
     list_select_related = ("organisation",)
     ordering = ("organisation__name", "host")
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        obj.host = obj.host.strip("[]").lower()
         super().save_model(request, obj, form, change)
         log_activity(
             obj.organisation, self.actor(request, obj.organisation), "address.allowed", f"Allowed {obj}"
         )
+
+    def delete_model(self, request: HttpRequest, obj: Any) -> None:
+        actor = self.actor(request, obj.organisation)
+        log_activity(obj.organisation, actor, "address.removed", f"Stopped allowing {obj}")
+        super().delete_model(request, obj)
 
 
 class SecretForm(forms.ModelForm):

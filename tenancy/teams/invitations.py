@@ -117,6 +117,7 @@ def withdraw(access: Access, invitation: Invitation) -> None:
 def find_invitation(token: str) -> Invitation | None:
     with scopes_disabled():
         valid = Invitation.objects.filter(digest=digest_of(token), expires_at__gt=timezone.now())
+        valid = valid.exclude(invited_by__user__is_active=False)
         return valid.select_related("organisation", "project", "invited_by", "member").first()
 
 

@@ -1,0 +1,72 @@
+import re
+
+import pytest
+from allauth.account.models import EmailAddress
+from allauth.account.utils import filter_users_by_email
+from django.test import Client
+
+from tenancy.keys import create_key
+from tenancy.models import Activity, AllowedAddress, User
+from tests.conftest import PASSWORD
+
+ACCOUNTS, ADDRESSES = "/admin/tenancy/user/", "/admin/tenancy/allowedaddress/"
+
+
+@pytest.fixture
+def operator(person):
+    someone = person("owner")
+    User.objects.filter(pk=someone.user.pk).update(is_superuser=True)
+    return someone
+
+
+def test_the_operator_adds_an_account(operator):
+    assert 'name="password1"' in operator.client.get(f"{ACCOUNTS}add/").text
+    fields = {"username": "annotator-9", "password1": PASSWORD, "password2": PASSWORD}
+    assert operator.client.post(f"{ACCOUNTS}add/", fields).status_code == 302
+    assert User.objects.get(username="annotator-9").check_password(PASSWORD)
+
+
+def test_the_operator_cannot_lock_themselves_out(operator):
+    reply = operator.client.post(f"{ACCOUNTS}{operator.user.pk}/change/", {"username": "renamed"})
+    assert reply.status_code == 302
+    assert User.objects.filter(username="renamed", is_active=True, is_superuser=True).exists()
+
+
+def test_a_replaced_email_address_no_longer_finds_the_account(operator, person):
+    user = person().user
+    EmailAddress.objects.create(user=user, email="old@example.com", primary=True)
+    fields = {"username": user.username, "email": "new@example.com", "is_active": "on"}
+    operator.client.post(f"{ACCOUNTS}{user.pk}/change/", fields)
+    assert [filter_users_by_email(f"{name}@example.com") for name in ("old", "new")] == [[], [user]]
+
+
+def test_an_inactive_accounts_invitations_admit_nobody(project, person):
+    manager = person()
+    page = manager.client.post(project.url("people"), {"invite": "1", "role": "manager"}).text
+    link = re.search(r"/invitation/[\w-]+/", page)[0]
+    assert Client().get(link).status_code == 200
+    User.objects.filter(pk=manager.user.pk).update(is_active=False)
+    assert Client().get(link).status_code == 404
+
+
+def test_an_allowed_address_is_stored_as_requests_spell_it(project, operator):
+    def add(host, port=8251):
+        fields = {"organisation": project.organisation_id, "host": host, "port": port}
+        return operator.client.post(f"{ADDRESSES}add/", fields).status_code
+
+    assert [add("LocalHost"), add("[::1]")] == [302, 302]
+    refused = [add("LOCALHOST"), add("http://localhost/"), add("localhost:8251"), add("localhost", 99_999)]
+    assert refused == [200] * 4
+    assert set(AllowedAddress.objects.values_list("host", flat=True)) == {"localhost", "::1"}
+    operator.client.post(f"{ADDRESSES}{AllowedAddress.objects.get(host='::1').pk}/delete/", {"post": "yes"})
+    assert Activity.objects.filter(action="address.removed").count() == 1
+
+
+def test_the_operators_key_allows_no_private_address(project, operator):
+    # Saving a hand-off calls nothing.
+    text = "annotation_schemes: [{annotation_type: radio, name: a, labels: [b, c]}]\n"
+    body = {"text": text + "handoff: {webhook_url: 'http://127.0.0.1:8251/'}"}
+    _, token = create_key(project, "manager", member=operator.member)
+    for client, allowed in ((Client(headers={"X-API-Key": token}), 0), (operator.client, 1)):
+        reply = client.put(project.url("api-project-file"), body, content_type="application/json")
+        assert (reply.status_code, AllowedAddress.objects.count()) == (200, allowed)
