@@ -80,6 +80,7 @@ _APPEND = f"""
 
 def append_labels(project: Project, labels: Sequence[NewLabel]) -> list[Label]:
     """Store at most one revision per item and person. The caller has locked the items."""
+    project.check_open()
     items = sorted({label.item_id for label in labels})
     stored = fetch_models(
         _APPEND,

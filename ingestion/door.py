@@ -10,20 +10,15 @@ from annotation.settings import TaskSettings
 from ingestion import storage
 from ingestion.report import Report
 from ingestion.rows import Row, batches, id_of
-from tenancy.errors import Conflict, Refused
+from tenancy.errors import Refused
 from tenancy.models import Project
 
 REPEATED_ID = "An id came more than once. Its rows were merged into one item, and later values won."
 
 
-def check_open(project: Project) -> None:
-    if project.archived_at:
-        raise Conflict(f"{project.name} is archived. A manager can restore it in its settings.")
-
-
 def admit(project: Project, items: Sequence[NewItem], merge: Merge | None = None) -> Stored:
     """Store clean items, all of them or none."""
-    check_open(project)
+    project.check_open()
     if project.organisation.max_storage_mb is None:
         return store_items(project, items, merge)
     with transaction.atomic():

@@ -12,7 +12,6 @@ from annotation.labels import MAX_NOTE_LENGTH, MAX_SECONDS, NewLabel, import_lab
 from annotation.models import Item
 from annotation.schemes import clean_answers
 from annotation.settings import TaskSettings
-from ingestion.door import check_open
 from ingestion.report import Report
 from ingestion.rows import Row, as_id, batches
 from tenancy.api import Body
@@ -43,7 +42,7 @@ class ImportedLabel(Body):
 
 def take_labels(project: Project, rows: Iterable[Row], report: Report | None = None) -> Report:
     """Store each row that is an `ImportedLabel` of a known item, and list the others."""
-    check_open(project)
+    project.check_open()
     report = report or Report()
     for batch in batches(rows):
         labels = []

@@ -72,6 +72,7 @@ def imported_version(
 
 def import_verdicts(project: Project, rows: Iterable[Any], *, actor: Member | None = None) -> Imported:
     """Store the good rows and list the others. A judge's new verdict on an item replaces its old one."""
+    project.check_open()
     report, numbered = Imported(), enumerate(rows, 1)
     while batch := list(islice(numbered, BATCH)):
         _import_batch(project, batch, report, actor)

@@ -7,7 +7,7 @@ from django.db.models.functions import Coalesce
 from django.http import HttpRequest
 from django_scopes import scopes_disabled
 
-from tenancy.errors import Conflict, Forbidden, NotFound, NotLoggedIn
+from tenancy.errors import Forbidden, NotFound, NotLoggedIn
 from tenancy.keys import digest_of
 from tenancy.members import member_for_user
 from tenancy.models import Member, Organisation, Project, ProjectRole, User
@@ -32,8 +32,8 @@ class Access:
     def require(self, permission: Permission) -> None:
         if not self.can(permission):
             raise Forbidden(f"The {self.role} role may not {permission.name.lower()} in this project.")
-        if self.project.archived_at and permission in (Permission.REVIEW, Permission.INGEST):
-            raise Conflict(f"{self.project.name} is archived. A manager can restore it in its settings.")
+        if permission in (Permission.REVIEW, Permission.INGEST):
+            self.project.check_open()
 
     @property
     def manages(self) -> bool:
@@ -147,6 +147,7 @@ def _one(sql: str, params: list[object], *, by_key: bool) -> Access | None:
         sql, params, Project, Organisation, Member, prepared=True
     ):
         project.organisation = member.organisation = organisation
+        member.by_key = by_key
         return Access(project, member, role, by_key)
     return None
 

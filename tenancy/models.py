@@ -7,6 +7,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django_scopes import ScopedManager
 
+from tenancy.errors import Conflict
 from tenancy.fields import EncryptedTextField, OrderedJSONField
 from tenancy.roles import Role
 
@@ -73,6 +74,10 @@ class Project(OrganisationOwned):
         """The path of a route whose first two arguments are the organisation and the project."""
         return reverse(name, args=[self.organisation.slug, self.slug, *args])
 
+    def check_open(self) -> None:
+        if self.archived_at:
+            raise Conflict(f"{self.name} is archived. A manager can restore it in its settings.")
+
 
 class ProjectOwned(models.Model):
     """Rows that can be queried only inside their project's scope."""
@@ -99,6 +104,9 @@ class Member(OrganisationOwned):
     is_active = models.BooleanField(default=True)
     created_at = models.DateTimeField(default=timezone.now, editable=False)
 
+    # Set on the instance that an API key admits.
+    by_key = False
+
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["organisation", "name"], name="member_name"),
@@ -107,6 +115,11 @@ class Member(OrganisationOwned):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def is_operator(self) -> bool:
+        """A key never is, whoever it was made for."""
+        return not self.by_key and bool(self.user and self.user.is_superuser)
 
 
 class ProjectRole(ProjectOwned):

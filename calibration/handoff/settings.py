@@ -73,7 +73,7 @@ class HandoffSettings(Section):
             return self
         if url := change.expand(self.handoff.webhook_url, sent_to=None).strip():
             address_of(url)
-            if change.by_operator or (change.actor and change.actor.user and change.actor.user.is_superuser):
+            if change.by_operator or (change.actor and change.actor.is_operator):
                 allow_address(change.project.organisation, url)
         state.webhook_url = url
         state.save(update_fields=["webhook_url"])

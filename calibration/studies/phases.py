@@ -123,6 +123,7 @@ def _lock(study: Study) -> None:
 def start_study(study: Study, actor: Member | None) -> None:
     """Start asking the models, or go on after a pause, a failure or a cancellation."""
     project = study.project
+    project.check_open()
     _lock(study)
     if study.job and study.job.status in (Status.PAUSED, Status.FAILED):
         resume_job(study.job)

@@ -6,7 +6,6 @@ from itertools import islice
 
 from django.db import transaction
 
-from ingestion.door import check_open
 from ingestion.imports.importer import FileReport, Importer
 from ingestion.imports.mapping import FieldMapping
 from ingestion.imports.models import Upload, UploadBlock
@@ -27,7 +26,7 @@ IDLE_SECONDS = 60
 @transaction.atomic
 def start_import(project: Project, upload: Upload, mapping: FieldMapping, *, actor: Member | None) -> Job:
     """Asking again gives the same job. One that failed or was cancelled starts afresh."""
-    check_open(project)
+    project.check_open()
     mapping.check(project)
     upload.refresh_from_db(from_queryset=Upload.objects.select_for_update(of=["self"]))
     if upload.job and upload.job.status not in (Status.FAILED, Status.CANCELLED):

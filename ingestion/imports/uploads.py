@@ -10,7 +10,6 @@ from django.db import connection
 from django.db.models import Exists, OuterRef, Sum
 from django.utils import timezone
 
-from ingestion.door import check_open
 from ingestion.imports.models import MAX_FILE_NAME, Upload, UploadBlock
 from ingestion.storage import check_room
 from jobs.models import UNFINISHED
@@ -24,7 +23,7 @@ NO_LONGER_KEPT = "The file is no longer kept. Upload it again."
 
 
 def receive(project: Project, name: str, blocks: Iterable[bytes], *, actor: Member | None) -> Upload:
-    check_open(project)
+    project.check_open()
     waiting = Upload.objects.filter(Exists(UploadBlock.objects.filter(upload=OuterRef("pk"))))
     used = project.organisation.storage_bytes + (waiting.aggregate(size=Sum("size"))["size"] or 0)
     name = " ".join(clean_text(name).split())[-MAX_FILE_NAME:] or "upload"

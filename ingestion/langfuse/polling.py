@@ -8,7 +8,6 @@ from functools import partial
 from django.db import transaction
 from django.utils import timezone
 
-from ingestion.door import check_open
 from ingestion.langfuse import writeback
 from ingestion.langfuse.client import (
     KeysRefused,
@@ -95,7 +94,7 @@ class _Poll:
         """Whether there is more to do, and for how long Langfuse must be left alone."""
         source, deadline = self.source, time.monotonic() + STEP_SECONDS
         try:
-            check_open(source.project)
+            source.project.check_open()
             while task := self._next_task():
                 requests = self.api.requests
                 task()

@@ -47,10 +47,6 @@ def proposed(source: LangfuseSource | None, changes: Mapping[str, Any]) -> Langf
     return settings.model_copy(update={"secret_key": source.secret_key})
 
 
-def is_operator(actor: Member | None) -> bool:
-    return bool(actor and actor.user and actor.user.is_superuser)
-
-
 @transaction.atomic
 def save_source(
     project: Project,
@@ -68,7 +64,7 @@ def save_source(
     settings = proposed(source, changes)
     outbound.address_of(settings.api_url)
     # Pausing or remapping a source does not vouch for an address that someone else entered.
-    if (by_operator or is_operator(actor)) and changes.get("secret_key"):
+    if (by_operator or (actor and actor.is_operator)) and changes.get("secret_key"):
         outbound.allow_address(project.organisation, settings.api_url)
     if "scores" in changes:
         _check_verdicts(project, settings)
@@ -176,7 +172,7 @@ def apply_file(change: ConfigChange, listed: Sequence[LangfuseSettings]) -> None
     for place, settings in enumerate(listed):
         changes = settings.model_dump(mode="json", exclude_unset=True)
         try:
-            changes["api_url"] = url = change.expand(settings.api_url, sent_to=None)
+            changes["api_url"] = url = change.expand(settings.api_url)
             changes["public_key"] = change.expand(settings.public_key)
             changes["secret_key"] = change.expand(settings.secret_key, sent_to=url)
         except UnsetVariable as unset:
@@ -211,7 +207,7 @@ def try_source(
     from tenancy import outbound
 
     settings = proposed(source, changes)
-    if is_operator(actor) and changes.get("secret_key"):
+    if actor and actor.is_operator and changes.get("secret_key"):
         outbound.allow_address(project.organisation, settings.api_url)
     with connect(project.organisation, settings, settings.secret_key, timeout=_TEST_SECONDS) as api:
         return probe(api, settings)

@@ -11,7 +11,6 @@ from django.utils import timezone
 
 from annotation.items import NewItem
 from annotation.models import Item
-from ingestion.door import check_open
 from ingestion.push.models import WaitingSpans
 from ingestion.settings import IngestionSettings
 from ingestion.spans.assembly import assemble, store_traces
@@ -32,7 +31,7 @@ _RELEASE_ROUNDS = 10
 
 def receive_spans(project: Project, traces: Mapping[str, list[Span]]) -> None:
     """When this returns, every span is committed: in an item, or waiting."""
-    check_open(project)
+    project.check_open()
     rootless = {trace_id for trace_id, spans in traces.items() if not any(span.root for span in spans)}
     if rootless and IngestionSettings.of(project).trace_ingestion.settle_seconds:
         rooted = Item.objects.filter(external_id__in=rootless, facets__complete=True)

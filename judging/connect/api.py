@@ -3,7 +3,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from judging.connect.trial import ConnectionTest, is_operator, try_model
+from judging.connect.trial import ConnectionTest, try_model
 from judging.connections import ModelSettings, NoModel, connect_model, connection_to, forget_key
 from judging.settings import JudgeSettings
 from tenancy.api import ProjectAPIView
@@ -65,7 +65,7 @@ class JudgeModel(ProjectAPIView):
         """Connect a model. Without `api_key`, the key that is stored for the same base URL is kept."""
         access = self.access
         warnings = connect_model(
-            access.project, self.body(ModelBody), actor=access.member, by_operator=is_operator(access)
+            access.project, self.body(ModelBody), actor=access.member, by_operator=access.member.is_operator
         )
         return Response(ModelReply(model=_describe(access.project), warnings=warnings))
 

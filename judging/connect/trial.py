@@ -27,11 +27,6 @@ class ConnectionTest(BaseModel):
     rejected_parameters: list[str] = Field([], description="Those that the model does not take.")
 
 
-def is_operator(access: Access) -> bool:
-    """A key never is, whoever it was made for."""
-    return not access.by_key and bool(access.member.user and access.member.user.is_superuser)
-
-
 def try_model(access: Access, settings: ModelSettings) -> ConnectionTest:
     from tenancy.outbound import allow_address
 
@@ -40,7 +35,7 @@ def try_model(access: Access, settings: ModelSettings) -> ConnectionTest:
     price = Price.of(model, JudgeSettings.of(project).ai_budget.prices)
     if problem := " ".join(change.warnings) or price_problem(project, price):
         return ConnectionTest(ok=False, message=problem)
-    if is_operator(access):
+    if access.member.is_operator:
         allow_address(project.organisation, model.url)
     connection = connection_to(project, model)
     connection.api_key, connection.rejected = model.api_key or connection.api_key, []

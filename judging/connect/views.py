@@ -5,7 +5,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from judging.connect.trial import ConnectionTest, is_operator, try_model
+from judging.connect.trial import ConnectionTest, try_model
 from judging.connections import MAX_CONCURRENCY, ModelSettings, connect_model, connection_to, forget_key
 from judging.providers import PROVIDERS
 from judging.settings import JudgeSettings
@@ -88,7 +88,7 @@ def connection(request: HttpRequest, access: Access) -> HttpResponse:
     if form.is_valid():
         try:
             warnings = connect_model(
-                project, form.settings(), actor=access.member, by_operator=is_operator(access)
+                project, form.settings(), actor=access.member, by_operator=access.member.is_operator
             )
         except Refused as refusal:
             form.add_error(None, str(refusal))

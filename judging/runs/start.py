@@ -139,6 +139,7 @@ def start_plan(
     project: Project, plan: Plan, *, promote: Sequence[PromptVersion], actor: Member | None
 ) -> Job:
     """The same run, if it is unfinished, is resumed and returned instead."""
+    project.check_open()
     check_plan(project, plan)
     current = dict(CurrentVersion.objects.values_list("scheme", "version"))
     for version, selection in plan.parts:

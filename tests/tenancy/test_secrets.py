@@ -5,7 +5,7 @@ from django.db import connection
 
 from ingestion.projects.apply import apply_project_text
 from judging.models import Connection
-from tenancy.models import Secret
+from tenancy.models import Activity, Secret
 from tenancy.secret_store import UnsetVariable, expand
 
 VALUE = "sk-never-to-be-seen"
@@ -78,3 +78,11 @@ def test_a_tenants_file_reaches_its_own_secrets_and_not_the_environment(
     for reference in ("${KEY}", "${SERVER_KEY}", "${THEIRS}", ""):
         assert key_for("https://elsewhere.example/v1", reference) == ""
     assert VALUE not in str(project.config)
+
+
+def test_a_secret_cannot_be_read_back_from_a_sources_address(project, secret, person):
+    source = {"api_url": "https://models.example/${KEY}", "public_key": "pk", "secret_key": "sk"}
+    text = json.dumps({"trace_ingestion": {"enabled": True, "sources": [source]}})
+    warnings = apply_project_text(project, text, actor=person().member)
+    assert any("never shown" in warning for warning in warnings)
+    assert not Activity.objects.filter(summary__contains=VALUE).exists()
