@@ -17,6 +17,8 @@ AUDIT_EVERY = 5
 FEW, FEW_SHARE = 5, 0.15
 # A period keeps a cut-off of its own only if that doubles its labels and gains at least this many.
 WORTH_OWN_WINDOW = 20
+# People skip and tie on the hard items, so a sample that lacks more of its answers than this decides nothing.
+MAX_NON_RESPONSE = 0.1
 
 
 def is_audit_turn(number: int) -> bool:
@@ -123,3 +125,9 @@ def equal_sample(periods: Periods, members: Members) -> Ints:
     last = max(end for end, count in zip(ends, counts, strict=True) if 2 * count >= max(counts))
     rows = below(last)
     return rows[np.argsort(members.draw[rows], kind="stable")]
+
+
+def unanswered_among(members: Members, rows: Ints) -> int:
+    """How many non-responses an `equal_sample` has gone past."""
+    inside = (members.period <= members.period[rows].max()) & (members.draw < members.draw[rows].max())
+    return int((inside & ~members.answered).sum())

@@ -12,11 +12,13 @@ from calibration.estimates.figures import estimated_schemes, work_out
 from calibration.estimates.shapes import EstimatesQuery, Traffic
 from calibration.shares import read_share
 from judging.versions import current_version
+from stats.audit import MAX_NON_RESPONSE
 from stats.figure import Figure
 from stats.production import labels_for_margin
 from tenancy.errors import Refused
 from tenancy.models import Project
-from ui.formats import with_interval
+from triage.audit.sample import FILL_THE_GAPS
+from ui.formats import percent, with_interval
 
 # A figure that leaves out more of the traffic asked about than this decides nothing.
 MAX_NOT_COVERED = 0.2
@@ -84,6 +86,10 @@ def check_threshold(project: Project, check: ThresholdCheck) -> CheckResult:
         return answer(
             "inconclusive", f"The audit has yet to reach {figures.n_not_covered:,} of {total:,} traces."
         )
+    missing = figures.non_response.share
+    lacking = f"{percent(missing)} of the audit's items have no usable label. {FILL_THE_GAPS}"
+    if missing > MAX_NON_RESPONSE:
+        return answer("inconclusive", lacking)
 
     kind = "number" if check.metric == "kappa" else "percent"
     threshold = check.at_least if check.at_least is not None else check.at_most or 0.0
@@ -93,6 +99,11 @@ def check_threshold(project: Project, check: ThresholdCheck) -> CheckResult:
     found = f"{name} is {with_interval(figure, kind)} on {figure.n:,} audit labels"
     limit = f"{threshold:g}" if kind == "number" else f"{threshold * 100:g}%"
     wanted = f"at least {limit}" if side > 0 else f"at most {limit}"
+    if check.decide_on == "interval" and check.metric != "kappa" and len(set(meets)) == 1:
+        # The result must stand whatever people would have said of the items that they left.
+        widest = (figure.low * (1 - missing), figure.high * (1 - missing) + missing)
+        if [side * (end - threshold) >= -1e-12 for end in widest] != meets:
+            return answer("inconclusive", f"{found}, but it may or may not be {wanted}: {lacking}")
     if all(meets):
         return answer("passed", f"{found}, which is {wanted}.")
     if not any(meets):

@@ -21,7 +21,7 @@ from calibration.estimates.traffic import fields_to_offer
 from jobs.models import Job
 from judging.alignment.extensions import Production
 from judging.models import PromptVersion
-from stats.audit import AUDIT_EVERY
+from stats.audit import AUDIT_EVERY, MAX_NON_RESPONSE
 from tenancy.access import Access
 from tenancy.errors import Refused
 from tenancy.models import Project
@@ -33,7 +33,6 @@ from ui.formats import percent
 SCHEMES_ON_THE_OVERVIEW = 2
 # On fewer pairs than this, an interval says too little to lead a report with.
 PAIRS_TO_LEAD = 10
-WORRYING_NON_RESPONSE = 0.1
 # A week with fewer is in the table only: on a line it would look like a trend.
 LABELS_TO_CHART = 5
 MANY_SEEN = 20
@@ -111,7 +110,7 @@ def _report(access: Access, scheme: Scheme, query: EstimatesQuery, label: str) -
         "rate": found.rates[label],
         "raw_rate": found.raw_rates[label],
         "reviewed_rate": found.reviewed_rates[label],
-        "non_response_is_high": found.non_response.share > WORRYING_NON_RESPONSE,
+        "non_response_is_high": found.non_response.share > MAX_NON_RESPONSE,
         "label_rows": [
             (each, found.rates[each], found.raw_rates[each], found.reviewed_rates[each]) for each in labels
         ],

@@ -9,12 +9,12 @@ from annotation.models import Gold, Label
 from calibration.handoff.asking import ask_missing, is_asking
 from calibration.handoff.models import Certificate, Handoff
 from calibration.handoff.plan import Plan
-from stats.audit import Mask, equal_sample
+from stats.audit import MAX_NON_RESPONSE, Mask, equal_sample, unanswered_among
 from stats.certification import Judged, Trial, risk_to_spend, run_trial
 from stats.jury import NOT_ASKED
 from tenancy.activity import log_activity
 from tenancy.errors import Conflict
-from triage.audit.sample import read_audit
+from triage.audit.sample import FILL_THE_GAPS, read_audit
 from ui.formats import percent
 
 MAX_TRAINING = 5000
@@ -38,6 +38,12 @@ def look_if_due(plan: Plan) -> Certificate | None:
     Handoff.objects.update(audit_labels=len(rows), audit_items=len(audit.items))
     if not (risk := risk_to_spend(checkpoints, len(rows), last_look, 1 - plan.settings.confidence)):
         return None
+    missing = unanswered_among(audit.members, np.array(rows))
+    if missing > MAX_NON_RESPONSE * (missing + len(rows)):
+        raise Conflict(
+            f"{missing:,} of the audit's {missing + len(rows):,} items have no usable label, "
+            f"and the judges' errors may be among them. {FILL_THE_GAPS}"
+        )
 
     audited = audit.items[rows].tolist()
     sample = plan.judged(audited, [audit.gold[row] for row in rows])

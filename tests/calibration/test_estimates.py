@@ -178,6 +178,20 @@ def test_a_threshold_check(project, manager, query, result):
     )
 
 
+@pytest.mark.parametrize(("skipped", "decide_on"), [(8, "interval"), (40, "interval"), (40, "estimate")])
+def test_skipped_failures_cannot_pass_a_check(project, manager, person, skipped, decide_on):
+    Item.objects.update(settled=True)
+    reviewer = person("annotator").access
+    for _ in range(skipped):
+        skip(reviewer, next_assignment(reviewer).assignment.pk)
+    rest = Item.objects.filter(audit_member=True, seen_by=[])
+    import_labels(project, [NewLabel(item.pk, manager.member.pk, {"outcome": "success"}) for item in rest])
+    query = {"label": "success", "at_least": "0.95", "decide_on": decide_on}
+    found = manager.api.get(project.url("api-estimates-check"), query).json()
+    assert (found["figure"]["value"], found["result"]) == (1, "inconclusive")
+    assert "no usable label" in found["message"]
+
+
 def test_the_command_exits_non_zero_unless_the_threshold_is_met(project, manager, capsys):
     def check(threshold):
         try:

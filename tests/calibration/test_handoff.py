@@ -8,6 +8,7 @@ from random import Random
 import pytest
 
 from annotation.items import NewItem, set_signals, store_items
+from annotation.labels import NewLabel, import_labels
 from annotation.models import Exposure, Gold, Item, Lane
 from annotation.queue import next_assignment
 from calibration.handoff import tending
@@ -338,3 +339,16 @@ def test_what_is_in_the_way_is_said(project, configure, manager):
     sim.judge(project, range(100), JUDGES[2:])
     assert "judge-c has no verdict on" in manager.audit(200)["obstacle"]
     assert not Certificate.objects.exists()
+
+
+def test_nothing_is_certified_while_people_tie_on_the_hard_items(project, manager, person):
+    sim.judge(project, TRAFFIC, JUDGES)
+    manager.audit(500)
+    hard = [item for item in Item.objects.filter(audit_member=True) if sim.is_hard(item.external_id)]
+    other = person("annotator").member.pk
+    import_labels(
+        project, [NewLabel(i.pk, other, {"outcome": sim.OTHER[sim.truth(i.external_id)]}) for i in hard]
+    )
+    status = manager.call("put", "api-handoff", TERMS | {"checkpoints": [100]})
+    assert (status["state"], Certificate.objects.count()) == ("not_yet", 0)
+    assert "no usable label" in status["obstacle"]

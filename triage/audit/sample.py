@@ -15,6 +15,7 @@ from stats.figure import Ints
 # A day of arrival in UTC, and the audit share that was in force.
 Period = tuple[date, float]
 DAY = TruncDate("arrived_at", tzinfo=UTC)
+FILL_THE_GAPS = "Have someone label the skipped items, and adjudicate the ties."
 
 
 @dataclass(frozen=True)
