@@ -65,12 +65,14 @@ def _store(project: Project, labels: list[tuple[int, ImportedLabel]], report: Re
     views = {pk: build_view(task, data) for pk, (_, data) in payloads(list(marked)).items()} if marked else {}
     clean = []
     for number, label in labels:
+        if (item := items.get(label.item)) is None:
+            report.reject(number, f"There is no item {label.item!r}. Send the item before its labels.")
+            continue
         try:
-            if (item := items.get(label.item)) is None:
-                raise Refused(f"There is no item {label.item!r}. Send the item before its labels.")
             answers = clean_answers(task.annotation_schemes, label.answers, views.get(item), complete=False)
         except Refused as refusal:
-            report.reject(number, refusal.message)
+            # In Potato's files a row's number would not tell which label is meant.
+            report.reject(number, f"{refusal.message} The item is {label.item!r}.")
         else:
             clean.append((item, label, answers))
     if not clean:
