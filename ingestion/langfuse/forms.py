@@ -142,7 +142,7 @@ class MappingForm(forms.Form):
 
 def mapping_forms(data: Any, project: Project, source: LangfuseSource) -> Any:
     """A form for each score that is mapped or has been seen, and an empty one."""
-    mappings = source.settings.scores
+    mappings = source.mappings
     names = sorted({*source.score_names, *(mapping.name for mapping in mappings)}, key=str.casefold)
     schemes = [scheme.name for scheme in TaskSettings.of(project).annotation_schemes if scheme.categories]
     initial = [] if data else [_initial(mapping_for(name, mappings)) for name in names]

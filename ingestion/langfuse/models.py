@@ -13,6 +13,7 @@ from django.utils import timezone
 
 from annotation.models import MAX_ID_LENGTH
 from ingestion.langfuse.settings import LangfuseSettings
+from ingestion.spans.scores import ScoreMapping
 from tenancy.fields import EncryptedTextField
 from tenancy.models import Project, ProjectOwned
 from tenancy.sql import as_json, fetch
@@ -60,6 +61,17 @@ class LangfuseSource(ProjectOwned):
     @cached_property
     def settings(self) -> LangfuseSettings:
         return LangfuseSettings.model_validate(self.options)
+
+    @property
+    def mappings(self) -> list[ScoreMapping]:
+        """The manager's, then feedback that looks like stars: from 0 to 1, one star would be a thumbs-up."""
+        mappings = {mapping.name: mapping for mapping in self.settings.scores}
+        for name, seen in self.score_names.items():
+            values = seen["examples"]
+            starred = all(value in range(1, 6) for value in values) and max(values, default=0) > 1
+            if starred and ((guess := ScoreMapping.guessed(name)).use, guess.best) == ("feedback", 1):
+                mappings.setdefault(name, ScoreMapping(name=name, use="feedback", worst=1, best=5))
+        return list(mappings.values())
 
     @property
     def lag_seconds(self) -> float:

@@ -54,7 +54,10 @@ def record_scores(source: LangfuseSource, scores: list[Score]) -> list[Score]:
             update_fields=_KEPT,
         )
         added = sum(score.id not in known for score in changed)
+        before = source.mappings
         source.change(n_scores=source.n_scores + added, score_names=_catalogue(source.score_names, changed))
+        if source.mappings != before:
+            source.change(remap_after="")
     return changed
 
 
@@ -78,7 +81,7 @@ class ScoreReading:
     """Some traces' scores under their source's mapping. A later score replaces one of the same name."""
 
     def __init__(self, source: LangfuseSource, trace_ids: Sequence[str]) -> None:
-        self._source = source
+        self._source, self._mappings = source, source.mappings
         self._latest: defaultdict[str, dict[tuple[str, str], RemoteScore]] = defaultdict(dict)
         rows = RemoteScore.objects.filter(source=source, trace_id__in=trace_ids)
         # Last come the scores of the whole trace, which overrule those of its observations.
@@ -91,7 +94,7 @@ class ScoreReading:
     def signals(self, trace_id: str) -> dict[str, Any]:
         if not (rows := self.of(trace_id)):
             return {}
-        mappings = self._source.settings.scores
+        mappings = self._mappings
         signals = signals_of([(row.name, row.value) for row in rows], mappings)
         if evaluators := [row for row in rows if row.by_evaluator]:
             # An evaluator is a judge. It may rank a trace, but a blind reviewer's badge must not tell of it.

@@ -82,6 +82,20 @@ def test_an_edited_score_is_seen_by_the_sweep(langfuse, connect, poll, prioritie
     assert (priorities(), LangfuseSource.objects.get().n_scores) == ({"t": 60}, 1)
 
 
+def test_one_star_is_a_thumbs_down_once_other_ratings_show_the_scale(
+    langfuse, connect, poll, priorities, ago
+):
+    for name in ("one", "five", "thumb"):
+        langfuse.add_trace(name, ago(hours=1))
+    langfuse.add_score("one", "user_feedback", 1, at=ago(minutes=50))
+    langfuse.add_score("thumb", "thumbs", 1, at=ago(minutes=50))
+    connect(langfuse)
+    langfuse.add_score("five", "user_feedback", 5, at=ago(seconds=5))
+    poll()
+    poll()
+    assert priorities() == {"one": 80, "five": 0, "thumb": 0}
+
+
 def test_a_new_mapping_ranks_old_traces_again_even_while_paused(
     langfuse, connect, drain_jobs, priorities, ago, person, project
 ):
