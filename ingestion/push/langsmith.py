@@ -59,7 +59,7 @@ def joined(traces: Mapping[str, list[Span]]) -> dict[str, list[Span]]:
             if span.id in rootless
         ]
     )
-    whole = defaultdict(list)
+    whole: dict[str, list[Span]] = defaultdict(list)
     for name, spans in traces.items():
         whole[tops.get(name, name)] += spans
     return whole
