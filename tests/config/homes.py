@@ -29,6 +29,7 @@ class Home:
         self.path = Path(f"/tmp/assay-test-{secrets.token_hex(6)}")
         self.started = []
         replaced = {"ASSAY_SECRET_KEY", "ASSAY_ENCRYPTION_KEYS", "DJANGO_SETTINGS_MODULE"}
+        replaced.add("DJANGO_ALLOW_ASYNC_UNSAFE")  # The browser tests set it.
         replaced.add("PYTHONDONTWRITEBYTECODE")  # Or each command would compile all of Assay again.
         self.environment = {name: value for name, value in os.environ.items() if name not in replaced}
         self.environment["ASSAY_HOME"] = str(self.path)

@@ -1,7 +1,7 @@
 from django.core.cache import cache
 from django.db import connection
 
-from config.celery import app
+from tests.config.homes import eventually
 
 
 def test_tests_get_a_real_database_and_cache(db):
@@ -12,9 +12,14 @@ def test_tests_get_a_real_database_and_cache(db):
     assert cache.get("answer") == 42
 
 
-def test_a_killed_worker_can_be_started_again(worker, beat):
-    assert app.control.ping(timeout=10, limit=1)
+def test_a_killed_worker_can_be_started_again(worker, beat, valkey):
+    def has_run_a_tick():
+        return valkey.keys("assay:periodic:*")
+
+    eventually(has_run_a_tick)
     worker.kill()
-    assert not app.control.ping(timeout=0.2)
+    valkey.flushall()
+    eventually(lambda: valkey.llen("celery"))
+    assert not has_run_a_tick()
     worker.start()
-    assert app.control.ping(timeout=10, limit=1)
+    eventually(has_run_a_tick)
