@@ -4,7 +4,7 @@ from datetime import datetime
 from statistics import median
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from annotation.models import UNLIMITED, Label, Lane
 from annotation.settings import TaskSettings
@@ -12,6 +12,7 @@ from calibration.handoff.models import Certificate, Handoff, StopCause
 from calibration.handoff.plan import Plan
 from calibration.handoff.settings import HandoffSettings
 from calibration.handoff.switching import best_certificate
+from calibration.shares import read_share
 from stats.drift import ALARM
 from tenancy.api import Body
 from tenancy.errors import Conflict
@@ -34,6 +35,8 @@ class HandoffBody(Body):
     webhook_url: str | None = Field(
         None, description="Never sent back. Absent keeps it; an empty one removes it."
     )
+
+    _as_typed = field_validator("max_error", "confidence", mode="before")(read_share)
 
 
 class CurvePoint(BaseModel):

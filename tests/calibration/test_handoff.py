@@ -352,3 +352,8 @@ def test_nothing_is_certified_while_people_tie_on_the_hard_items(project, manage
     status = manager.call("put", "api-handoff", TERMS | {"checkpoints": [100]})
     assert (status["state"], Certificate.objects.count()) == ("not_yet", 0)
     assert "no usable label" in status["obstacle"]
+
+
+def test_the_api_takes_percentages(manager):
+    terms = manager.call("put", "api-handoff", {"max_error": "15%", "confidence": "95%"})["settings"]
+    assert (terms["max_error"], terms["confidence"]) == (0.15, 0.95)
