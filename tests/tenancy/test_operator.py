@@ -70,3 +70,11 @@ def test_the_operators_key_allows_no_private_address(project, operator):
     for client, allowed in ((Client(headers={"X-API-Key": token}), 0), (operator.client, 1)):
         reply = client.put(project.url("api-project-file"), body, content_type="application/json")
         assert (reply.status_code, AllowedAddress.objects.count()) == (200, allowed)
+
+
+def test_home_leads_only_the_operator_to_accounts(operator, person):
+    assert [ACCOUNTS in each.client.get("/").text for each in (operator, person())] == [True, False]
+
+
+def test_a_finished_password_reset_leads_to_the_login(db):
+    assert 'href="/accounts/login/"' in Client().get("/accounts/password/reset/key/done/").text
