@@ -8,13 +8,13 @@ from django.db.models import Count, F, Min
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django_scopes import scopes_disabled
-from ingestion.langfuse.models import LangfuseSource
 from prometheus_client import CONTENT_TYPE_LATEST, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from annotation.models import Item
 from config import health
+from ingestion.langfuse.models import LangfuseSource
 from jobs.models import Job, Status
 from judging.models import Spend
 from tenancy.access import key_in
