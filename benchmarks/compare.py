@@ -12,7 +12,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from annotation.models import Item
-from benchmarks.harness import Timings, measure_together, report, running
+from benchmarks.harness import Timings, measure, measure_together, report, running
 from benchmarks.peers import Action, Product, label_studio, ours, potato
 
 CLIENTS = 8
@@ -67,7 +67,9 @@ def measure_all(products: list[Product], items: int) -> None:
     rates = {name: f"{seconds:.1f} s, {items / seconds:,.0f} items/s" for name, seconds in loads.items()}
     compare("Loading a file, with start-up", loads, dict(rates), 2 if items == 100_000 else None)
     alone = {each.name: [each.annotator("alone")] for each in products}
-    by_latency("Label and next", alone, 10, LABELLING_TARGETS.get(items))
+    by_latency("Label and next", alone, 30 if items <= 10_000 else 8, LABELLING_TARGETS.get(items))
+    key_press = measure(products[-1].annotator("key-press", whole_page=False), 60)
+    report("Assay without the reload, as its page does it", key_press)
     together = {each.name: [each.annotator(f"together-{n}") for n in range(CLIENTS)] for each in products}
     by_latency(f"{CLIENTS} annotators", together, 4 if items <= 10_000 else 1, 8 if items == 10_000 else None)
     report("Failed replies", ", ".join(f"{each.name} {len(each.errors)}" for each in products))

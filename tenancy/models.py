@@ -1,4 +1,5 @@
 import secrets
+from functools import lru_cache
 from typing import Any, ClassVar, Self
 
 from django.contrib.auth.models import AbstractUser
@@ -49,6 +50,11 @@ class OrganisationOwned(models.Model):
         abstract = True
 
 
+@lru_cache(maxsize=4096)
+def _path(name: str, *args: Any) -> str:
+    return reverse(name, args=args)
+
+
 def new_salt() -> str:
     return secrets.token_hex(16)
 
@@ -72,7 +78,7 @@ class Project(OrganisationOwned):
 
     def url(self, name: str, *args: Any) -> str:
         """The path of a route whose first two arguments are the organisation and the project."""
-        return reverse(name, args=[self.organisation.slug, self.slug, *args])
+        return _path(name, self.organisation.slug, self.slug, *args)
 
     def check_open(self) -> None:
         if self.archived_at:

@@ -141,8 +141,9 @@ def drain_jobs(db):
     return drain
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def chromium():
+    """One for each module, since `asyncio.run` fails in this thread for as long as Playwright is open."""
     from playwright.sync_api import sync_playwright
 
     # Playwright keeps an event loop running in this thread, which Django would take for async code.

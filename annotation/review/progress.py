@@ -42,7 +42,7 @@ class Progress:
 def progress_of(access: Access) -> Progress:
     """How many items the person has labelled, and how many more the queue could give them."""
     params = {"project": access.project.pk, "member": access.member.pk, "most": MOST_COUNTED + 1}
-    labelled, held, waiting = fetch(_COUNTS, params)[0]
+    labelled, held, waiting = fetch(_COUNTS, params, prepared=True)[0]
     left = held + max([waiting, *(lane.left(access) for lane in extensions.lanes if lane.left)])
     if (quota := TaskSettings.of(access.project).quota) is not None:
         served = own_assignments(access).filter(state=Assignment.State.SUBMITTED).count()

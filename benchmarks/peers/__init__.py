@@ -31,7 +31,7 @@ class Product:
     load_seconds: float | None
     memory_mb: Callable[[], float]
     # Saves a label and gets the next item by priority.
-    annotator: Callable[[str], Action]
+    annotator: Callable[..., Action]
     sender: Callable[[], Action]
     batch_sender: Callable[[], Action] | None = None
     queue_page: Callable[[], Action] | None = None

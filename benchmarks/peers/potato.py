@@ -30,7 +30,7 @@ _SHOWN = re.compile(r'name="instance_id"[^>]*value="([^"]+)"')
 def running(environments: Path, folder: Path, items: int) -> Iterator[Product]:
     gunicorn, port = installed(environments / "potato", *REQUIREMENTS) / "gunicorn", free_port()
     write_project(folder, items)
-    options = [f"--bind=127.0.0.1:{port}", "--workers=1", "--threads=8", "--timeout=600"]
+    options = [f"--bind=127.0.0.1:{port}", "--workers=1", "--threads=8", "--timeout=600", "--keep-alive=600"]
     started = time.monotonic()
     with server([gunicorn, *options, "potato.flask_server:create_app('config.yaml')"], folder) as process:
         wait_until(lambda: answers_at(port, "/health"), "Potato to start", 600)

@@ -211,7 +211,7 @@ class Judge(StudyView):
         summary="Make a study's model the project's judge", request=ChosenModel, responses={200: AdoptedJudge}
     )
     def post(self, request: Request, study: int) -> Response:
-        model = self.body(ChosenModel).model
-        versions = phases.adopt(self.study(study), model, self.access.member)
+        found, model = self.study(study), self.body(ChosenModel).model
+        versions = phases.adopt(found, model, self.access.member)
         by_scheme = {version.scheme: version.public_id for version in versions}
         return Response(AdoptedJudge(model=model, prompt_version_by_schema=by_scheme))

@@ -73,6 +73,7 @@ TEMPLATES = [
 ]
 
 STATIC_URL = "/static/"
+STORAGES = {"staticfiles": {"BACKEND": "config.static.Storage"}}
 STATICFILES_DIRS = [folder / "static" for folder in _checkout]
 # Served from where they are installed, so there is no collectstatic step to forget.
 WHITENOISE_USE_FINDERS = True
