@@ -69,7 +69,7 @@ def measure_all(products: list[Product], items: int) -> None:
     alone = {each.name: [each.annotator("alone")] for each in products}
     by_latency("Label and next", alone, 30 if items <= 10_000 else 8, LABELLING_TARGETS.get(items))
     key_press = measure(products[-1].annotator("key-press", whole_page=False), 60)
-    report("Assay without the reload, as its page does it", key_press)
+    report("Assay, the item alone, as on a key press", key_press)
     together = {each.name: [each.annotator(f"together-{n}") for n in range(CLIENTS)] for each in products}
     by_latency(f"{CLIENTS} annotators", together, 4 if items <= 10_000 else 1, 8 if items == 10_000 else None)
     report("Failed replies", ", ".join(f"{each.name} {len(each.errors)}" for each in products))
@@ -82,7 +82,7 @@ def measure_all(products: list[Product], items: int) -> None:
     by_rate(
         f"Single traces, {CLIENTS} clients",
         {p.name: [p.sender() for _ in range(CLIENTS)] for p in products},
-        25,
+        75,
         2,
     )
     by_rate(

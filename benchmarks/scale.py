@@ -12,6 +12,7 @@ from django_scopes import scopes_disabled
 from annotation.digests import digest_large_projects
 from annotation.labels import NewLabel, import_labels
 from benchmarks.alignment import judge_all
+from benchmarks.compare import in_turns
 from benchmarks.harness import (
     BATCH,
     Assay,
@@ -24,11 +25,13 @@ from benchmarks.harness import (
     running,
     wait_for_jobs,
 )
+from benchmarks.peers.ours import annotator
 from config.urls import routes
 from judging.imports import imported_version
 from judging.versions import make_current
 from tenancy.members import members_named
 from tenancy.models import Project
+from tenancy.sections import update_config
 from tenancy.sql import fetch
 
 TARGET_MS = 300
@@ -119,15 +122,27 @@ def time_pages(assay: Assay, project: Project, times: int) -> None:
         )
 
 
+def time_labelling(assay: Assay, large: Project, cap: int) -> None:
+    """In turns with a project of 1,000 items."""
+    with assay.project({"triage": {}, "num_annotators_per_item": cap}, slug=f"small-{cap}") as small:
+        fill(small, 1000, labelled=200)
+    projects = {"1,000 items": small, "the large project": large}
+    results = in_turns({name: [annotator(assay, each, f"cap-{cap}")] for name, each in projects.items()}, 50)
+    for name, timings in results.items():
+        report(f"Label and next, cap {cap}, {name}", timings)
+    ratio = results["the large project"].p50 / results["1,000 items"].p50
+    report(f"Large against small, cap {cap}", f"{ratio:.2f}x", target="1.5x", met=ratio <= 1.5)
+
+
 def time_rescoring(assay: Assay, project: Project) -> None:
-    """New rules move every item, while someone labels without a pause."""
-    annotator, done, waits = assay.api(project, "annotator", name="meanwhile"), threading.Event(), []
+    """New rules and a cap of 3 change every item, while someone labels without a pause."""
+    client, done, waits = assay.api(project, "annotator", name="meanwhile"), threading.Event(), []
 
     def label() -> None:
-        served = annotator.post("queue/next/").json()
+        served = client.post("queue/next/").json()
         while not done.wait(0.2):
             asked = time.perf_counter()
-            served = annotator.post(
+            served = client.post(
                 f"assignments/{served['assignment']}/submit/", {"answers": outcome(1)}
             ).json()["next"]
             waits.append(1000 * (time.perf_counter() - asked))
@@ -135,7 +150,7 @@ def time_rescoring(assay: Assay, project: Project) -> None:
     labelling = threading.Thread(target=label)
     labelling.start()
     started = time.monotonic()
-    assay.api(project).request("PUT", "triage/", NEW_RULES)
+    update_config(project, {"triage": NEW_RULES, "num_annotators_per_item": 3}, actor=None)
     wait_for_jobs()
     seconds = time.monotonic() - started
     done.set()
@@ -153,7 +168,9 @@ def main() -> None:
     with running() as assay, assay.project({"triage": {}}) as project:
         populate(assay, project, sizes.items, sizes.organisations)
         time_pages(assay, project, sizes.times)
+        time_labelling(assay, project, 1)
         time_rescoring(assay, project)
+        time_labelling(assay, project, 3)
         memory = assay.memory_mb()
         report("Memory of web, worker and beat", f"{memory:.0f} MB", target="600 MB", met=memory < 600)
 

@@ -41,20 +41,25 @@ class _Posted(Block):
 
 @project_view(Permission.REVIEW, post=Permission.REVIEW)
 def annotate(request: HttpRequest, access: Access) -> HttpResponse:
-    if request.method == "POST":
+    """The page, or with X-Sheet only its item and form. A POST is answered with the next item."""
+    saving, alone = request.method == "POST", "X-Sheet" in request.headers
+    if saving:
         _record(request, access)
-        return HttpResponse(_render(access, next_sheet(access)))
-    if "X-Sheet" in request.headers:
-        return HttpResponse(_render(access, _requested(request, access), revisit=True))
     try:
-        sheet = _requested(request, access)
+        sheet = _render(
+            access, next_sheet(access) if saving else _requested(request, access), revisit=not saving
+        )
     except NotFound:
+        if alone:
+            raise
         # A reloaded address may name an item that is gone, or was someone else's.
         return redirect(request.path)
+    if alone:
+        return HttpResponse(sheet)
     context = {
         "project": access.project,
         "access": access,
-        "sheet": _render(access, sheet, revisit=True),
+        "sheet": sheet,
         "progress": progress_of(access),
         "skip_reasons": SKIP_REASONS,
     }

@@ -46,8 +46,10 @@ def row(number: int) -> dict[str, Any]:
     return data | {"text": f"Request {number}", "priority": priority}
 
 
-def new_rows(size: int) -> list[dict[str, Any]]:
-    return [row(next(_new_numbers)) for _ in range(size)]
+def sending(client: Client, path: str, body: Any) -> Action:
+    """Posts `body` with new ids each time. It is encoded once, since the client shares the machine."""
+    encoded = msgspec.json.encode(body)
+    return lambda: client.post(path, body=encoded.replace(b'"trace-', b'"sent-%d-' % next(_new_numbers)))
 
 
 def write_project(folder: Path, items: int) -> Path:

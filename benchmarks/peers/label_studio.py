@@ -12,7 +12,7 @@ from django.conf import settings
 
 from benchmarks.client import Client
 from benchmarks.harness import answers_at, free_port, memory_of, wait_until
-from benchmarks.peers import PASSWORD, Action, Product, installed, keep_cookies, new_rows, row, server
+from benchmarks.peers import PASSWORD, Action, Product, installed, keep_cookies, row, sending, server
 from tenancy.sql import fetch
 
 REQUIREMENTS = ("label-studio==1.23.2", "pyuwsgi")
@@ -70,8 +70,7 @@ def running(environments: Path, folder: Path, items: int) -> Iterator[Product]:
             its_own.execute("VACUUM ANALYZE")
 
         def sender(size: int) -> Action:
-            client = owner.copy()
-            return lambda: client.post(importing, [{"data": each} for each in new_rows(size)])
+            return sending(owner.copy(), importing, [{"data": row(n)} for n in range(size)])
 
         yield Product(
             "Label Studio",

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import Assay, command
-from benchmarks.peers import Action, Product, new_rows, write_project
+from benchmarks.peers import Action, Product, row, sending, write_project
 from tenancy.models import Project
 from tenancy.scopes import unsafe_open_project
 from tenancy.sql import fetch
@@ -17,16 +17,17 @@ _SHOWN = re.compile(r'name="(item|assignment)" value="(\d+)"')
 
 
 def annotator(assay: Assay, project: Project, name: str, *, whole_page: bool = True) -> Action:
-    """The reply to a label is the next item, drawn. `whole_page` then loads the page afresh as well."""
+    """A label is answered with the whole next page. On a key press a browser asks only for the item."""
     client, page = assay.browser(project, "annotator", f"{name}-{project.slug}"), project.url("annotate")
     shown = dict(_SHOWN.findall(client.get(page).text))
+
+    if not whole_page:
+        client.headers["X-Sheet"] = "1"
 
     def label() -> None:
         following = dict(_SHOWN.findall(client.post(page, form=shown | {"answer.outcome": "success"}).text))
         assert following["item"] != shown["item"], "Assay did not move on."
         shown.update(following)
-        if whole_page:
-            client.get(page)
 
     return label
 
@@ -42,8 +43,9 @@ def running(assay: Assay, folder: Path, items: int) -> Iterator[Product]:
     with unsafe_open_project(slug=slug) as project:
 
         def sender(path: str, size: int) -> Action:
-            client = assay.api(project, "ingest")
-            return lambda: client.post(path, new_rows(size) if size > 1 else new_rows(1)[0])
+            return sending(
+                assay.api(project, "ingest"), path, [row(n) for n in range(size)] if size > 1 else row(0)
+            )
 
         yield Product(
             "Assay",

@@ -16,7 +16,8 @@ from benchmarks.peers import (
     Product,
     installed,
     keep_cookies,
-    new_rows,
+    row,
+    sending,
     server,
     write_project,
 )
@@ -81,5 +82,4 @@ def _annotator(port: int, errors: list[int], name: str) -> Action:
 
 
 def _sender(port: int) -> Action:
-    client = Client(port, {"X-API-Key": INGEST_KEY})
-    return lambda: client.post("/api/traces/webhook", new_rows(1)[0])
+    return sending(Client(port, {"X-API-Key": INGEST_KEY}), "/api/traces/webhook", row(0))
