@@ -27,7 +27,7 @@ def test_saving_adds_no_query_to_the_queues_own(project, annotator, add, django_
     add("a", "b", "c")
     posted = inputs(annotator.client.get("/annotate")) | {"answer.outcome": "success"}
     with django_assert_max_num_queries(99) as through_page:
-        reply = annotator.client.post(project.url("annotate"), posted)
+        reply = annotator.client.post(project.url("annotate"), posted, headers={"X-Sheet": "1"})
     with django_assert_max_num_queries(99) as direct:
         submit(annotator.access, int(inputs(reply)["assignment"]), SUCCESS)
         next_assignment(annotator.access)
