@@ -15,7 +15,7 @@ from annotation.models import Content, Item
 from annotation.placement import FIRST, PLACEMENT_COLUMNS, Placer, draw, facets_of, overlay
 from tenancy.errors import NotFound
 from tenancy.models import Project
-from tenancy.sql import as_json, fetch, retried
+from tenancy.sql import THE_PROJECT, as_json, fetch, retried
 
 Payload = dict[str, Any]
 Merge = Callable[[Payload, Payload], Payload]
@@ -164,15 +164,15 @@ def _merge_existing(
     stored: Stored,
 ) -> list[int]:
     found = fetch(
-        """
+        f"""
         SELECT id FROM annotation_item
         WHERE id = ANY(ARRAY(
-            SELECT (SELECT id FROM annotation_item WHERE project_id = %s AND external_id = name COLLATE "C")
-            FROM jsonb_array_elements_text(%s::jsonb) name
+            SELECT (SELECT id FROM annotation_item WHERE {THE_PROJECT} AND external_id = name COLLATE "C")
+            FROM jsonb_array_elements_text(%(names)s::jsonb) name
         ))
         ORDER BY id FOR NO KEY UPDATE
         """,
-        [project.pk, as_json(names)],
+        {"project": project.pk, "names": as_json(names)},
     )
     rows: list[dict[str, Any]] = []
     rewritten = {}

@@ -23,7 +23,7 @@ from annotation.models import Assignment, Exposure, Item, Label, Lane, QueueCoun
 from annotation.settings import Strategy, TaskSettings
 from tenancy.access import Access
 from tenancy.errors import Conflict, NotFound
-from tenancy.sql import columns, fetch, fetch_models
+from tenancy.sql import THE_PROJECT, columns, fetch, fetch_models
 
 __all__ = ["Served", "has_work", "next_assignment", "present", "renew", "skip", "submit"]
 
@@ -51,7 +51,7 @@ class Served:
         return build_view(self.settings, self.payload)
 
 
-_OPEN = "project_id = %(project)s AND wanted > labelled + held AND NOT settled"
+_OPEN = f"{THE_PROJECT} AND wanted > labelled + held AND NOT settled"
 # The index is ordered by who has seen an item, so this reads the head of each such group and no more.
 # A plain scan in order of position would walk past all that this person has seen and others have yet to.
 _BEST = f"""

@@ -17,6 +17,9 @@ Params = Sequence[Any] | Mapping[str, Any]
 T = TypeVar("T")
 
 DEADLOCK_RETRIES = 5
+# Given a project that its statistics have not seen, PostgreSQL expects one row and takes any index that leads
+# with the project, which reads all of it. A subquery hides the value, so it plans for an average project.
+THE_PROJECT = "project_id = (SELECT %(project)s::bigint)"
 
 
 def fetch(sql: str, params: Params = (), *, prepared: bool = False) -> list[tuple[Any, ...]]:

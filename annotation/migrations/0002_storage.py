@@ -29,7 +29,8 @@ EXECUTE FUNCTION annotation_forget_digest()
 # Each label leaves dead entries at the head of the queue's index, which every claim has to step over.
 VACUUM_OFTEN = """
 ALTER TABLE annotation_item SET (
-    autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_insert_scale_factor = 0.05, vacuum_index_cleanup = on
+    autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_insert_scale_factor = 0.05, vacuum_index_cleanup = on,
+    autovacuum_analyze_scale_factor = 0.01
 )
 """
 

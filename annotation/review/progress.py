@@ -5,13 +5,13 @@ from annotation.models import Assignment
 from annotation.review.own import own_assignments
 from annotation.settings import TaskSettings
 from tenancy.access import Access
-from tenancy.sql import fetch
+from tenancy.sql import THE_PROJECT, fetch
 
 # Counting stops here, so that the figure costs the same in a project of any size.
 MOST_COUNTED = 10_000
 
 # The order is that of the queue's index. Without it, an empty queue would be looked for in the whole table.
-_COUNTS = """
+_COUNTS = f"""
     SELECT
       (SELECT count(*) FROM annotation_label
        WHERE project_id = %(project)s AND annotator_id = %(member)s AND is_current
@@ -20,7 +20,7 @@ _COUNTS = """
        WHERE project_id = %(project)s AND member_id = %(member)s AND state = 'held'),
       (SELECT count(*) FROM (
          SELECT FROM annotation_item
-         WHERE project_id = %(project)s AND wanted > labelled + held AND NOT settled
+         WHERE {THE_PROJECT} AND wanted > labelled + held AND NOT settled
            AND %(member)s <> ALL(seen_by)
          ORDER BY seen_by, position, id LIMIT %(most)s
        ) waiting)

@@ -9,6 +9,7 @@ from annotation.filters import filter_items
 from annotation.items import NewItem, item_named, set_signals, store_items
 from annotation.labels import NewLabel, import_labels
 from annotation.models import Content, Item, Label
+from annotation.queue import next_assignment, submit
 from tenancy.models import Project
 from tenancy.scopes import project_scope
 from tenancy.sections import update_config
@@ -112,3 +113,21 @@ def test_digests_narrow_a_search_and_never_change_its_result(project, person, dr
     store_items(project, [NewItem("É1", {"text": "Was absent"}), NewItem("new", {"text": "Also absent"})])
     set_signals(project, {item_named("É5").pk: {"tier": "gold"}})
     assert (found(q="absent"), found(signal="tier=gold")) == (["new", "É1"], ["É5"])
+
+
+def test_a_project_that_the_statistics_have_not_seen_is_not_read_whole(project, make_project, person):
+    older = make_project(org="older")
+    store_items(older, [NewItem(str(n), {}) for n in range(40_000)])
+    fetch("ANALYZE annotation_item")
+    store_items(project, [NewItem(str(n), {}) for n in range(1000)])
+
+    def rows_read():
+        counts = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'annotation_item'"
+        return fetch(counts)[0][0]
+
+    before = rows_read()
+    store_items(project, [NewItem(f"new-{n}", {}) for n in range(100)])
+    annotator = person("annotator").access
+    for _ in range(5):
+        submit(annotator, next_assignment(annotator).assignment.pk, {"outcome": "success"})
+    assert rows_read() - before < 500

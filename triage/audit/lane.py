@@ -4,11 +4,11 @@ from annotation.extensions import QueueLane, Turn
 from annotation.models import Lane
 from annotation.settings import TaskSettings
 from stats.audit import is_audit_turn
-from tenancy.sql import fetch
+from tenancy.sql import THE_PROJECT, fetch
 
-_LOWEST_DRAW = """
+_LOWEST_DRAW = f"""
     SELECT id FROM annotation_item i
-    WHERE project_id = %(project)s AND audit_member AND NOT has_blind_label
+    WHERE {THE_PROJECT} AND audit_member AND NOT has_blind_label
       AND held = 0 AND %(member)s::bigint <> ALL(seen_by)
       -- OFFSET 0 keeps this a probe per candidate, in the order of the index.
       AND NOT EXISTS (
