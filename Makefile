@@ -4,7 +4,7 @@ BIN := .venv/bin
 # requirements.txt pins every version; each target installs only the part that it needs.
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint requirements.txt --editable
 
-.PHONY: demo test lint
+.PHONY: demo test lint benchmark
 
 demo: .venv/has-assay
 	@exec $(BIN)/assay up --demo --port $(PORT)
@@ -18,6 +18,9 @@ lint: .venv/has-test .venv/has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/django-admin makemigrations --check --dry-run --settings tests.settings
+
+benchmark: .venv/has-assay
+	$(BIN)/python -m benchmarks.compare
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Assay needs Python 3.11 or later. Try: make PYTHON=python3.11")'

@@ -122,8 +122,8 @@ def test_a_project_that_the_statistics_have_not_seen_is_not_read_whole(project, 
     store_items(project, [NewItem(str(n), {}) for n in range(1000)])
 
     def rows_read():
-        counts = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'annotation_item'"
-        return fetch(counts)[0][0]
+        counts = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = %s"
+        return fetch(counts, ["annotation_item"])[0][0]
 
     before = rows_read()
     store_items(project, [NewItem(f"new-{n}", {}) for n in range(100)])

@@ -92,5 +92,5 @@ class Goal:
             return "other judges disagree" if self.failures is None else "a judge failed it"
         if reason.name.startswith(_VERDICT):
             return ""
-        wording = {"word": "mentions “{}”", "field": "its {}", "high": "high {}", "low": "low {}"}
+        wording = {"word": "mentions “{}”", "field": "risky {}", "high": "high {}", "low": "low {}"}
         return wording[reason.kind].format(reason.name)
