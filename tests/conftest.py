@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
@@ -33,6 +34,11 @@ OUTCOME = {
     "description": "Did the agent do the task?",
     "labels": ["success", "failure"],
 }
+
+
+def pytest_collection_modifyitems(items):
+    repeated = [name for name, times in Counter(item.nodeid for item in items).items() if times > 1]
+    assert not repeated, f"xdist would run only one of the tests that share each of these ids: {repeated}"
 
 
 @pytest.fixture

@@ -145,13 +145,7 @@ def mostly_real(value, real):
     }
 
 
-@schema.parametrize()
-@settings(
-    max_examples=EXAMPLES or 4,
-    suppress_health_check=list(HealthCheck),
-    phases=[Phase.explicit, Phase.generate],
-)
-def test_no_call_fails_or_departs_from_its_description(case, demo, db, monkeypatch):
+def check_call(case, demo, monkeypatch):
     token, ids, fields = demo
     # No worker is running, so a call that waits for a run may as well run out of patience at once.
     monkeypatch.setattr("jobs.progress.time", SimpleNamespace(monotonic=count(step=60).__next__))
@@ -160,3 +154,24 @@ def test_no_call_fails_or_departs_from_its_description(case, demo, db, monkeypat
     with rolled_back():
         case.call_and_validate(headers={"X-API-Key": token}, checks=CHECKS)
         connection.check_constraints()
+
+
+def contract_test_of(operation_id):
+    @schema.include(operation_id=operation_id).parametrize()
+    @settings(
+        max_examples=EXAMPLES or 4,
+        suppress_health_check=list(HealthCheck),
+        phases=[Phase.explicit, Phase.generate],
+    )
+    def test(case, demo, db, monkeypatch):
+        check_call(case, demo, monkeypatch)
+
+    return test
+
+
+# A function for each call: schemathesis gives all the cases of one function the same id, and xdist runs one.
+for calls in schema.raw_schema["paths"].values():
+    for call in calls.values():
+        globals()[f"test_{call['operationId']}_keeps_to_its_description"] = contract_test_of(
+            call["operationId"]
+        )
