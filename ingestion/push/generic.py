@@ -3,22 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
-import msgspec
-
 from annotation.display.automatic import TASKS, TRACES
 from annotation.display.settings import ItemProperties
 from annotation.items import NewItem
-from annotation.traces import as_text, read_trace
-from annotation.traces.steps import first_of, has_failed
+from annotation.traces.steps import first_of
+from ingestion.failures import hides_error
 from ingestion.rows import as_id, content_id
 from tenancy.errors import Refused
 
 # The sender's own status, kept when an error in the trace overrules it.
 REPORTED = "reported_status"
 CONTENT_KEYS = (*TASKS, *TRACES, "output")
-_STEP_LISTS = (*TRACES, "spans", "observations")
-_NESTED = (*_STEP_LISTS, "content", "children")
-_FAILURES = ("error", "failed", "failure")
 
 
 def read(data: dict[str, Any], properties: ItemProperties) -> NewItem:
@@ -45,9 +40,8 @@ def count_steps(data: Mapping[str, Any]) -> int:
 
 
 def _with_status(data: dict[str, Any]) -> dict[str, Any]:
-    status = data.get("status")
-    if as_text(status).lower() not in _FAILURES and _has_error(data):
-        data |= {"status": "error", REPORTED: status}
+    if hides_error(data):
+        data |= {"status": "error", REPORTED: data.get("status")}
     return data
 
 
@@ -58,28 +52,3 @@ def _as_sent(data: Mapping[str, Any]) -> dict[str, Any]:
         if sent["status"] is None:
             del sent["status"]
     return sent
-
-
-def _has_error(data: dict[str, Any]) -> bool:
-    # Most traces hold none of these words, and looking costs far less than reading their steps.
-    text = msgspec.json.encode(data).lower()
-    if not (b"error" in text or b"fail" in text or b"exception" in text or b"traceback" in text):
-        return False
-    if _is_marked(data):
-        return True
-    # A result that only reads like an error does not overrule the sender.
-    return data.get("status") is None and any(
-        step.failed for key in TRACES if isinstance(data.get(key), list) for step in read_trace(data[key])
-    )
-
-
-def _is_marked(element: Any) -> bool:
-    if isinstance(element, list):
-        return any(map(_is_marked, element))
-    if not isinstance(element, dict):
-        return False
-    return (
-        has_failed(element)
-        or "error" in (element.get("role"), element.get("step_type"), element.get("type"))
-        or any(_is_marked(element[key]) for key in _NESTED if key in element)
-    )
