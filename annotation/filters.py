@@ -1,7 +1,7 @@
 """Choosing items by query parameters, for the item browser, the API and exports."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
@@ -16,6 +16,7 @@ from annotation.review.models import Flag
 from annotation.schemes import Scheme
 from annotation.settings import TaskSettings
 from tenancy.access import Access
+from tenancy.api import check_parameters
 from tenancy.errors import Refused
 from tenancy.models import Project
 from tenancy.sql import as_json
@@ -31,7 +32,13 @@ def active_filters(params: Mapping[str, Any]) -> list[tuple[ItemFilter, str]]:
     return [(each, value) for each, value in values if value]
 
 
-def filter_items(access: Access, params: Mapping[str, Any]) -> Items:
+def filter_names() -> list[str]:
+    return [each.param for each in extensions.item_filters]
+
+
+def filter_items(access: Access, params: Mapping[str, Any], *, besides: Sequence[str] = ()) -> Items:
+    """`besides` names the parameters that are not filters. Any other is refused."""
+    check_parameters(params, [*filter_names(), *besides])
     items = Item.objects.all()
     for item_filter, value in active_filters(params):
         items = item_filter.apply(access, items, value)

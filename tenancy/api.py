@@ -1,11 +1,11 @@
 """The base of every REST call about a project."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, ClassVar, Generic, TypeVar
 
 from django.db.models import Model, QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from drf_spectacular.utils import OpenApiParameter
 from pydantic import BaseModel, ConfigDict
 from rest_framework.authentication import SessionAuthentication
@@ -17,7 +17,7 @@ from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
 from tenancy.access import Access
-from tenancy.blocks import M, parse
+from tenancy.blocks import M, did_you_mean, parse
 from tenancy.errors import Refused
 from tenancy.responses import as_refusal, encode_json, error_json
 from tenancy.roles import Permission
@@ -35,6 +35,7 @@ PAGING = [
     OpenApiParameter("cursor", str, description="From the previous page's `next`."),
     OpenApiParameter("limit", int, description=f"{PAGE_SIZE} unless given, at most {MAX_PAGE_SIZE}."),
 ]
+PAGING_NAMES = [each.name for each in PAGING]
 
 
 class Body(BaseModel):
@@ -99,9 +100,18 @@ class ProjectAPIView(APIView):
         return parse(model, load_json(raw) if raw.strip() else {})
 
     def page(
-        self, rows: QuerySet[Row], describe: Callable[[list[Row]], list[Any]], *, newest_first: bool = False
+        self,
+        rows: QuerySet[Row],
+        describe: Callable[[list[Row]], list[Any]],
+        *,
+        newest_first: bool = False,
+        besides: Sequence[str] = (),
     ) -> Response:
-        """One `Page` by primary key, so that no row is skipped or repeated while others arrive."""
+        """One `Page` by primary key, so that no row is skipped or repeated while others arrive.
+
+        `besides` names the parameters that the caller has read.
+        """
+        check_parameters(self.request.GET, [*PAGING_NAMES, *besides])
         limit = whole_number(self.request._request, "limit", PAGE_SIZE, least=1, most=MAX_PAGE_SIZE)
         if cursor := whole_number(self.request._request, "cursor", 0):
             rows = rows.filter(pk__lt=cursor) if newest_first else rows.filter(pk__gt=cursor)
@@ -110,6 +120,18 @@ class ProjectAPIView(APIView):
         if len(found) > limit:
             following = replace_query_param(self.request.build_absolute_uri(), "cursor", found[limit - 1].pk)
         return Response({"results": describe(found[:limit]), "next": following})
+
+
+def check_parameters(params: Mapping[str, Any], known: Sequence[str]) -> None:
+    """A filter that was ignored would give, or act on, more than was meant."""
+    for name in params:
+        if name not in known:
+            hint = (
+                did_you_mean(name[:50].strip().lower(), known) or f" The parameters are {', '.join(known)}."
+            )
+            raise Refused(f"There is no parameter {name[:50]!r}.{hint}")
+        if isinstance(params, QueryDict) and len(set(params.getlist(name))) > 1:
+            raise Refused(f"{name} is given more than once. It takes one value.")
 
 
 def whole_number(

@@ -52,7 +52,8 @@ class TriageQueue(BaseModel):
 def _waiting(request: HttpRequest, access: Access, size: int) -> Slice[Item]:
     """In the order in which they are served, or would be under the priority strategy."""
     triage = TriageSettings.of(access.project).triage
-    items: QuerySet[Item] = filter_items(access, request.GET).filter(WAITING).order_by("position", "pk")
+    items: QuerySet[Item] = filter_items(access, request.GET, besides=["page", "limit", "format"])
+    items = items.filter(WAITING).order_by("position", "pk")
     if triage.enabled and TaskSettings.of(access.project).strategy is not Strategy.PRIORITY:
         by_priority = F("priority").desc if triage.order == "desc" else F("priority").asc
         items = items.order_by("-review_next", by_priority(nulls_last=True), "pk")

@@ -13,7 +13,7 @@ from rest_framework.response import Response
 
 from annotation import extensions
 from annotation.blindness import expose_answers
-from annotation.filters import filter_items
+from annotation.filters import filter_items, filter_names
 from annotation.items import item_named
 from annotation.manage.actions import MAX_DELETED, decide, delete_chosen, dismiss_flags, set_review_next
 from annotation.manage.adjudication import awaiting_decision
@@ -24,7 +24,7 @@ from annotation.manage.people import PersonProgress, progress_by_person
 from annotation.models import Gold, Item, Label
 from annotation.review.models import Flag
 from jobs.progress import progress_of
-from tenancy.api import PAGING, Body, Page, ProjectAPIView
+from tenancy.api import PAGING, PAGING_NAMES, Body, Page, ProjectAPIView
 from tenancy.roles import Permission
 
 FILTERING = [OpenApiParameter(each.param, str, description=each.label) for each in extensions.item_filters]
@@ -108,7 +108,8 @@ class ItemList(ProjectAPIView):
             record_listing(self.access, request.query_params, items)
             return summaries(items)
 
-        return self.page(filter_items(self.access, request.query_params), describe)
+        chosen = filter_items(self.access, request.query_params, besides=PAGING_NAMES)
+        return self.page(chosen, describe, besides=filter_names())
 
 
 class ItemDetail(ProjectAPIView):

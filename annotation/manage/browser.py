@@ -56,10 +56,10 @@ def filter_form(access: Access, params: Mapping[str, Any], *, without: Sequence[
 def items(request: HttpRequest, access: Access) -> HttpResponse:
     problem = ""
     try:
-        chosen = filter_items(access, request.GET)
+        chosen = filter_items(access, request.GET, besides=["page"])
     except Refused as refusal:
         chosen, problem = Item.objects.none(), refusal.message
-    if request.method == "POST":
+    if request.method == "POST" and not problem:
         _act(request, access, chosen)
         return redirect(request.get_full_path())
     settings = TaskSettings.of(access.project)

@@ -186,7 +186,9 @@ class Results(StudyView):
         found = self.study(study)
         asked = asked_answers(request, found)
         page = self.page(
-            answers.visible(self.access, asked), lambda rows: answers.results(self.access, found, rows)
+            answers.visible(self.access, asked),
+            lambda rows: answers.results(self.access, found, rows),
+            besides=["model", "instance_id"],
         )
         page.data["withheld"] = answers.count_withheld(self.access, asked)
         return page

@@ -1,9 +1,10 @@
 """Starting an export, for pages, the API and the command alike."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from django.http import QueryDict
 from django.utils import timezone
 from pydantic import BaseModel, field_validator
 
@@ -28,6 +29,9 @@ class ExportOptions(BaseModel):
         return value.strip().lower() if isinstance(value, str) else value
 
 
+OPTIONS = list(ExportOptions.model_fields)
+
+
 @dataclass(frozen=True)
 class Export:
     file_name: str
@@ -36,14 +40,12 @@ class Export:
     content: Iterator[bytes]
 
 
-def start_export(access: Access, params: Mapping[str, str]) -> Export:
+def start_export(access: Access, params: QueryDict) -> Export:
     """`params` holds the options and the item browser's filters. The operator's member has no primary key."""
     project, is_person = access.project, access.member.pk is not None
-    options = parse(
-        ExportOptions, {key: params[key] for key in ExportOptions.model_fields if params.get(key)}
-    )
+    options = parse(ExportOptions, {key: params[key] for key in OPTIONS if params.get(key)})
     layout = LAYOUTS[options.layout](TaskSettings.of(project), options.with_verdicts)
-    items = filter_items(access, params)
+    items = filter_items(access, params, besides=OPTIONS)
     selection = Selection(
         project,
         items,

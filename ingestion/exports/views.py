@@ -1,13 +1,13 @@
 from urllib.parse import urlencode
 
-from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponseBase, QueryDict, StreamingHttpResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 
 from annotation import extensions
 from annotation.filters import active_filters, filter_items
-from ingestion.exports.export import start_export
+from ingestion.exports.export import OPTIONS, start_export
 from ingestion.exports.layouts import LAYOUTS
 from ingestion.exports.writers import FORMATS
 from tenancy.access import Access
@@ -19,7 +19,7 @@ from tenancy.views import manager_page, project_view
 COUNTED = 100_000
 
 
-def download(access: Access, params: dict[str, str]) -> StreamingHttpResponse:
+def download(access: Access, params: QueryDict) -> StreamingHttpResponse:
     export = start_export(access, params)
     headers = {
         "Content-Disposition": f'attachment; filename="{export.file_name}"',
@@ -31,14 +31,18 @@ def download(access: Access, params: dict[str, str]) -> StreamingHttpResponse:
 @project_view(Permission.MANAGE, post=Permission.MANAGE)
 def export_page(request: HttpRequest, access: Access) -> HttpResponseBase:
     if request.method == "POST":
-        return download(access, request.GET.dict() | request.POST.dict())
+        params = request.GET.copy()
+        for name in request.POST.keys() - {"csrfmiddlewaretoken"}:
+            params.setlist(name, request.POST.getlist(name))
+        return download(access, params)
+    chosen = filter_items(access, request.GET, besides=OPTIONS)
     filters = active_filters(request.GET)
     query = urlencode({each.param: value for each, value in filters})
     api_url = request.build_absolute_uri(access.project.url("api-export"))
     context = {
         "filters": filters,
         "query": query,
-        "n_items": (n_items := filter_items(access, request.GET).order_by()[:COUNTED].count()),
+        "n_items": (n_items := chosen.order_by()[:COUNTED].count()),
         "or_more": n_items == COUNTED,
         "curl": f'curl -OJ -H "X-API-Key: $ASSAY_KEY" "{api_url}?format=jsonl{query and "&"}{query}"',
     }
@@ -62,4 +66,4 @@ class ExportCall(ProjectAPIView):
     )
     def get(self, request: Request) -> StreamingHttpResponse:
         """Stream the items that match the filters, with their labels, gold and verdicts."""
-        return download(self.access, request.GET.dict())
+        return download(self.access, request.GET)

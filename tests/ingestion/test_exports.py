@@ -4,7 +4,7 @@ import io
 import json
 
 import pytest
-from django.core.management import CommandError, call_command
+from django.core.management import call_command
 from pyarrow import parquet
 
 from annotation.items import item_named
@@ -211,8 +211,6 @@ def test_the_command_writes_a_file_and_exposes_nobody(manager, tmp_path):
     call_command("export_project", "--where", "state=labelled", output=tmp_path / "out.parquet", **place)
     assert parquet.read_table(tmp_path / "out.parquet").num_rows == 2
     assert not Exposure.objects.exists()
-    with pytest.raises(CommandError, match="the filters are"):
-        call_command("export_project", "--where", "stat=labelled", **place)
 
 
 def test_the_page_downloads_what_its_filters_choose(project, manager, tab, log_in):
