@@ -25,8 +25,6 @@ from tenancy.access import Access
 from tenancy.errors import Conflict, NotFound
 from tenancy.sql import THE_PROJECT, columns, fetch, fetch_models
 
-__all__ = ["Served", "has_work", "next_assignment", "present", "renew", "skip", "submit"]
-
 State = Assignment.State
 PRIORITY_LANE = 100
 

@@ -22,7 +22,7 @@ from tenancy.errors import Refused
 from tenancy.responses import as_refusal, encode_json, error_json
 from tenancy.roles import Permission
 from tenancy.scopes import project_scope
-from tenancy.text import load_json
+from tenancy.text import MAX_BIGINT, as_bigint, load_json
 from tenancy.views import admit_to_route
 
 Row = TypeVar("Row", bound=Model)
@@ -30,7 +30,6 @@ T = TypeVar("T")
 
 PAGE_SIZE = 100
 MAX_PAGE_SIZE = 1000
-MAX_BIGINT = 2**63 - 1
 PAGING = [
     OpenApiParameter("cursor", str, description="From the previous page's `next`."),
     OpenApiParameter("limit", int, description=f"{PAGE_SIZE} unless given, at most {MAX_PAGE_SIZE}."),
@@ -140,6 +139,6 @@ def whole_number(
     text = request.GET.get(param)
     if not text:
         return default
-    if text.isascii() and text.isdigit() and len(text) < 20 and least <= int(text) <= most:
-        return int(text)
+    if (number := as_bigint(text)) is not None and least <= number <= most:
+        return number
     raise Refused(f"{param} should be a whole number from {least} to {most}.")

@@ -8,6 +8,7 @@ from typing import Any
 
 from tenancy.errors import Refused
 
+MAX_BIGINT = 2**63 - 1
 MAX_DEPTH = 100
 TOO_DEEP = f"The JSON is nested more than {MAX_DEPTH} levels deep."
 
@@ -17,6 +18,12 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 def clean_text(text: str) -> str:
     """Each unstorable character becomes U+FFFD, so that offsets into the text hold."""
     return _UNSTORABLE.sub("\ufffd", text)
+
+
+def as_bigint(text: str) -> int | None:
+    """The whole number that these digits spell, if PostgreSQL could hold it as an id."""
+    spelt = text.isascii() and text.isdigit() and len(text) <= len(str(MAX_BIGINT))
+    return int(text) if spelt and int(text) <= MAX_BIGINT else None
 
 
 def clean_json(value: Any, repairs: Counter[str] | None = None, depth: int = 0) -> Any:

@@ -1,8 +1,9 @@
 """Pages that belong to a project."""
 
 from collections.abc import Callable
+from dataclasses import fields
 from functools import wraps
-from typing import Any
+from typing import Any, TypeVar
 
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseNotAllowed
@@ -14,8 +15,10 @@ from tenancy.errors import Forbidden, NotLoggedIn
 from tenancy.responses import wants_html
 from tenancy.roles import Permission
 from tenancy.scopes import project_scope
+from tenancy.text import as_bigint, clean_text
 
 View = Callable[..., HttpResponseBase]
+Row = TypeVar("Row")
 
 
 def project_view(permission: Permission, *, post: Permission | None = None) -> Callable[[View], View]:
@@ -64,8 +67,19 @@ def admit_to_route(
 
 def posted_id(request: HttpRequest, name: str) -> int:
     """A primary key from a form. Anything else becomes one that no row has."""
-    text = request.POST.get(name, "")
-    return int(text) if text.isascii() and text.isdigit() and len(text) < 19 else 0
+    return as_bigint(request.POST.get(name, "")) or 0
+
+
+def posted_rows(request: HttpRequest, row: type[Row]) -> list[Row]:
+    """An editor's table, with an input for each field of the dataclass `row`, after its Add or Remove."""
+    posted = request.POST
+    columns = [posted.getlist(column.name) for column in fields(row)]  # type: ignore[arg-type]
+    rows = [
+        row(*(clean_text(cell).strip() for cell in cells))
+        for index, cells in enumerate(zip(*columns, strict=False))
+        if str(index) != posted.get("remove")
+    ]
+    return [*rows, row()] if "add" in posted else rows
 
 
 def manager_page(

@@ -1,11 +1,10 @@
 """The rule editor, and its REST twin."""
 
-from dataclasses import fields
 from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse, QueryDict
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from drf_spectacular.utils import extend_schema
 from pydantic import BaseModel
@@ -18,8 +17,7 @@ from tenancy.blocks import parse
 from tenancy.errors import Refused
 from tenancy.roles import Permission
 from tenancy.sections import update_config
-from tenancy.text import clean_text
-from tenancy.views import manager_page, project_view
+from tenancy.views import manager_page, posted_rows, project_view
 from triage.preview import RulePreview, preview
 from triage.rule_rows import OPERATOR_NAMES, RuleRow
 from triage.settings import MAX_RULES, Triage, TriageSettings
@@ -39,20 +37,12 @@ class OptionsForm(forms.Form):
     invert_signal = forms.BooleanField(required=False, label="Low values of that field come first")
 
 
-def _posted_rows(posted: QueryDict) -> list[RuleRow]:
-    columns = [posted.getlist(column.name) for column in fields(RuleRow)]
-    rows = [RuleRow(*(clean_text(cell).strip() for cell in cells)) for cells in zip(*columns, strict=False)]
-    if len(rows) > MAX_RULES:
-        raise Refused(f"A project has at most {MAX_RULES} rules.")
-    if "remove" in posted:
-        rows = [row for index, row in enumerate(rows) if str(index) != posted["remove"]]
-    return [*rows, RuleRow()] if "add" in posted else rows
-
-
 @project_view(Permission.MANAGE, post=Permission.MANAGE)
 def edit_rules(request: HttpRequest, access: Access) -> HttpResponse:
     if request.method == "POST":
-        form, rows = OptionsForm(request.POST), _posted_rows(request.POST)
+        form, rows = OptionsForm(request.POST), posted_rows(request, RuleRow)
+        if len(rows) - ("add" in request.POST) > MAX_RULES:
+            raise Refused(f"A project has at most {MAX_RULES} rules.")
     else:
         saved = TriageSettings.of(access.project).triage
         shown = saved.model_dump() | {"default_priority": f"{saved.default_priority:g}"}

@@ -23,6 +23,7 @@ from jobs.models import UNFINISHED, Job
 from tenancy.access import Access
 from tenancy.errors import Refused
 from tenancy.roles import Permission
+from tenancy.text import as_bigint
 from tenancy.views import manager_page, project_view
 from ui.formats import count
 
@@ -92,7 +93,7 @@ def items(request: HttpRequest, access: Access) -> HttpResponse:
 
 def _act(request: HttpRequest, access: Access, chosen: QuerySet[Item]) -> None:
     if not request.POST.get("every_match"):
-        ticked = [pk for pk in request.POST.getlist("item") if pk.isascii() and pk.isdigit() and len(pk) < 19]
+        ticked = list(filter(None, map(as_bigint, request.POST.getlist("item"))))
         chosen = Item.objects.filter(pk__in=ticked)
     try:
         match request.POST.get("action"):

@@ -1,10 +1,10 @@
 """Editing a project's questions beside a live preview of the annotators' form."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Self
 
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse, QueryDict
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from annotation.schemes import TYPES, Scheme
@@ -16,8 +16,7 @@ from tenancy.blocks import parse
 from tenancy.errors import Refused
 from tenancy.roles import Permission
 from tenancy.sections import update_config
-from tenancy.text import clean_text
-from tenancy.views import manager_page, project_view
+from tenancy.views import manager_page, posted_rows, project_view
 
 TYPE_NAMES = {
     "radio": "One choice",
@@ -87,18 +86,11 @@ class SchemeRow:
         return {key: value for key, value in keys.items() if key in kind.model_fields}
 
 
-def _posted_rows(posted: QueryDict) -> list[SchemeRow]:
-    columns = [posted.getlist(column.name) for column in fields(SchemeRow)]
-    rows = [SchemeRow(*(clean_text(cell).strip() for cell in cells)) for cells in zip(*columns, strict=False)]
-    rows = [row for index, row in enumerate(rows) if str(index) != posted.get("remove")]
-    return [*rows, SchemeRow()] if "add" in posted else rows
-
-
 @project_view(Permission.MANAGE, post=Permission.MANAGE)
 def edit_schemes(request: HttpRequest, access: Access) -> HttpResponse:
     stored = {scheme.name: scheme for scheme in TaskSettings.of(access.project).annotation_schemes}
     saved_rows = [SchemeRow.of(scheme) for scheme in stored.values()] or [SchemeRow()]
-    rows = _posted_rows(request.POST) if request.method == "POST" else saved_rows
+    rows = posted_rows(request, SchemeRow) if request.method == "POST" else saved_rows
     keys = {
         "annotation_schemes": [
             row.as_keys(stored) for row in rows if row.name or row.description or row.labels

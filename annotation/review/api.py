@@ -12,6 +12,7 @@ from rest_framework.response import Response
 from annotation import queue
 from annotation.api import SubmitBody, SubmitReply, describe
 from annotation.labels import own_labels, revise
+from annotation.leases import renew
 from annotation.models import Assignment, Label
 from annotation.review.flags import raise_flag
 from annotation.review.own import own_assignments, own_item, own_skips
@@ -87,7 +88,7 @@ class Renew(ProjectAPIView):
 
     @extend_schema(summary="Extend a lease", request=None, responses=LeaseReply)
     def post(self, request: Request, assignment: int) -> Response:
-        held = queue.renew(self.access, assignment)
+        held = renew(self.access, assignment)
         if not held and not own_assignments(self.access).filter(pk=assignment).exists():
             raise NotFound("You have no such assignment in this project.")
         return Response({"held": held})

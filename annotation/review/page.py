@@ -21,11 +21,12 @@ from annotation.schemes.form import form_values, read_form, render_form
 from annotation.settings import TaskSettings
 from annotation.traces import as_text
 from tenancy.access import Access
-from tenancy.api import MAX_BIGINT, whole_number
+from tenancy.api import whole_number
 from tenancy.blocks import Block, parse
 from tenancy.errors import NotFound
 from tenancy.models import Project
 from tenancy.roles import Permission
+from tenancy.text import MAX_BIGINT
 from tenancy.views import project_view
 
 SKIP_REASONS = ("Outside my expertise", "The trace is incomplete", "The guidelines do not cover it")

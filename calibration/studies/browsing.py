@@ -11,15 +11,17 @@ from calibration.studies.models import Phase, SampledItem, StudyAnswer
 from calibration.studies.phases import study_numbered
 from tenancy.access import Access
 from tenancy.errors import Refused
+from tenancy.text import as_bigint
 
 MOST_ANSWERS_SHOWN = 60
 
 
 def _numbers(text: str, count: int, usage: str) -> list[int]:
     parts = text.split(".")
-    if len(parts) != count or not all(part.isascii() and part.isdigit() and len(part) < 19 for part in parts):
+    numbers = [number for number in map(as_bigint, parts) if number is not None]
+    if not len(numbers) == len(parts) == count:
         raise Refused(usage)
-    return [int(part) for part in parts]
+    return numbers
 
 
 def in_sample(access: Access, items: QuerySet[Item], text: str) -> QuerySet[Item]:

@@ -8,8 +8,9 @@ from django.utils import timezone
 
 from annotation.items import NewItem, item_named, set_signals, store_items
 from annotation.labels import NewLabel, adjudicate, import_labels
+from annotation.leases import renew
 from annotation.models import Assignment, Item, Label
-from annotation.queue import has_work, next_assignment, renew, skip, submit
+from annotation.queue import has_work, next_assignment, skip, submit
 from tenancy.errors import Conflict, NotFound, Refused
 from tenancy.scopes import project_scope
 
