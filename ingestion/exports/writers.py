@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from ingestion.exports.layouts import Column, Kind
+from ingestion.exports.layouts import Column
 from ingestion.exports.records import Record
 
 Batches = Iterable[list[Record]]
@@ -25,10 +25,6 @@ _CUT = "… [cut to fit Excel]"
 
 def _json_lines(batches: Batches, columns: list[Column]) -> Iterator[bytes]:
     return map(_encoder.encode_lines, batches)
-
-
-def _scalar(value: Any) -> Any:
-    return _encoder.encode(value).decode() if isinstance(value, dict | list | msgspec.Raw) else value
 
 
 def _cell(value: Any) -> str:
@@ -65,38 +61,10 @@ def _excel(batches: Batches, columns: list[Column]) -> Iterator[bytes]:
     yield from _delimited(batches, columns, cell=_excel_cell)
 
 
-class _Sink(io.RawIOBase):
-    def __init__(self) -> None:
-        self.parts: list[bytes] = []
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: Any) -> int:
-        self.parts.append(bytes(data))
-        return len(data)
-
-    def drain(self) -> bytes:
-        parts, self.parts = self.parts, []
-        return b"".join(parts)
-
-
 def _parquet(batches: Batches, columns: list[Column]) -> Iterator[bytes]:
-    import pyarrow
-    from pyarrow import parquet
+    from ingestion.exports import parquet
 
-    moment = pyarrow.timestamp("us", "UTC")
-    schema = pyarrow.schema((name, moment if kind is Kind.TIME else kind.value) for name, kind, _ in columns)
-    sink = _Sink()
-    # Statistics would keep two payloads of every row group in memory until the end.
-    with parquet.ParquetWriter(
-        sink, schema, compression="zstd", write_statistics=False, use_dictionary=False
-    ) as writer:
-        for batch in batches:
-            values = [[_scalar(column.value(row)) for row in batch] for column in columns]
-            writer.write_batch(pyarrow.record_batch(values, schema=schema))
-            yield sink.drain()
-    yield sink.drain()
+    return parquet.write(batches, columns)
 
 
 class Format(NamedTuple):

@@ -2,15 +2,21 @@ import csv
 import gc
 import io
 import json
+from datetime import UTC, datetime
+from operator import itemgetter
 
+import pyarrow
 import pytest
 from django.core.management import call_command
+from msgspec import Raw
 from pyarrow import parquet
 
 from annotation.items import item_named
 from annotation.labels import adjudicate
 from annotation.models import Exposure
 from ingestion.exports import records
+from ingestion.exports.layouts import Column, Kind
+from ingestion.exports.writers import FORMATS
 from judging.imports import import_verdicts
 from tenancy.models import Activity
 
@@ -147,6 +153,27 @@ def test_parquet_has_the_columns_of_csv_however_it_is_batched(export, monkeypatc
     rows = parquet.read_table(io.BytesIO(export(format="parquet", layout=layout))).to_pylist()
     assert [list(row) for row in rows] == [list(row) for row in table(whole)]
     assert next(iter(rows[0].values())) == "=1+1"
+
+
+def test_parquet_keeps_each_kind_of_value_without_arrows_conversion(monkeypatch):
+    # These two import pandas.
+    for name in ("array", "record_batch"):
+        monkeypatch.setattr(pyarrow, name, None)
+    moment = datetime(2027, 1, 2, 3, 4, 5, 678901, UTC)
+    values = {
+        Kind.TEXT: ["café 🚀", None, ""],
+        Kind.INTEGER: [2**62 + 1, 0, None],
+        Kind.NUMBER: [None, 0.1, -2],
+        Kind.FLAG: [True, None, False],
+        Kind.TIME: [moment, None, moment],
+    }
+    rows = [dict(zip(values, row, strict=True)) for row in zip(*values.values(), strict=True)] * 3
+    nested = [rows[0] | {Kind.TEXT: value} for value in ({"a": [1]}, Raw(b'{"b":2}'))]
+    columns = [Column(kind.value, kind, itemgetter(kind)) for kind in values]
+    written = b"".join(FORMATS["parquet"].write([rows, nested], columns))
+    monkeypatch.undo()
+    as_json = [rows[0] | {Kind.TEXT: text} for text in ('{"a":[1]}', '{"b":2}')]
+    assert parquet.read_table(io.BytesIO(written)).to_pylist() == rows + as_json
 
 
 def test_filters_are_the_item_browsers(project, manager, export):
