@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
+from urllib.parse import quote
 
 from annotation.traces import as_text
 from ingestion.langfuse.client import Langfuse, LangfuseError
@@ -24,12 +25,18 @@ from ingestion.langfuse.records import (
     version_of,
 )
 from ingestion.spans.assembly import MAX_SPANS
-from ingestion.spans.span import Span, moment, present
+from ingestion.spans.span import Span, mapping, moment, present
 
 OBSERVATIONS = "/v2/observations"
 SCORES = "/v3/scores"
 _LISTED = "core,basic,time,trace_context"
 _WHOLE = f"{_LISTED},io,metadata,model,usage,prompt"
+# Langfuse cuts a metadata value to this many characters, unless `expandMetadata` names its key.
+_CUT_AT = 200
+# What its OpenTelemetry ingestion puts in nearly every observation's metadata.
+_USUALLY_LONG = ("attributes", "resourceAttributes")
+# Keys travel in the URL, beside the ids.
+_MOST_KEY_CHARACTERS = 1500
 
 
 def list_traces(api: Langfuse, query: Query) -> Page[Sighting]:
@@ -68,9 +75,12 @@ def read_traces(
         "filter": _filter("stringOptions", "traceId", "any of", ids),
     }
     rows: defaultdict[str, list[Row]] = defaultdict(list)
-    cursor = ""
+    cursor, expanded = "", list(_USUALLY_LONG)
     while True:
-        page = _page(api, OBSERVATIONS, params, cursor)
+        page = _page(api, OBSERVATIONS, params | {"expandMetadata": ",".join(expanded)}, cursor)
+        if more := _keys_to_expand(page.rows, expanded):
+            expanded += more
+            continue
         for row in page.rows:
             rows[as_text(row.get("traceId"))].append(row)
         if not (cursor := page.cursor):
@@ -84,6 +94,24 @@ def read_traces(
         )
         spans = list({row["id"]: _span(row) for row in found}.values())
         yield trace_id, Trace(spans, list(map(_version, found)), []) if found else None
+
+
+def _keys_to_expand(rows: list[Row], expanded: list[str]) -> list[str]:
+    """Those whose values may have been cut, as far as there is room to name them."""
+    cut = {key for row in rows for key in _cut_keys(mapping(row.get("metadata")))}
+    room, keys = _MOST_KEY_CHARACTERS - len(quote(",".join(expanded))), []
+    for key in sorted(cut.difference(expanded), key=len):
+        if "," not in key and (room := room - len(quote(f",{key}"))) >= 0:
+            keys.append(key)
+    return keys
+
+
+def _cut_keys(metadata: Row) -> Iterator[str]:
+    for key, value in metadata.items():
+        if isinstance(value, dict):
+            yield from (f"{key}.{inner}" for inner in _cut_keys(value))
+        elif isinstance(value, str) and len(value) == _CUT_AT:
+            yield key
 
 
 def list_scores(api: Langfuse, query: Query) -> Page[Score]:

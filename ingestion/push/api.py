@@ -97,16 +97,16 @@ class Otlp(_PushView):
         body = self.read(request)
         export = otlp.read_protobuf(body) if self._in_protobuf else otlp.read_json(decode_json(body).value)
         receive_spans(self.access.project, export.traces)
-        tally.count(self.access.project, len(export.traces), export.rejected_spans, otlp.BAD_ID)
+        tally.count(self.access.project, len(export.traces), export.rejected_spans, export.problem)
         if self._in_protobuf:
             return HttpResponse(
-                otlp.protobuf_reply(export.rejected_spans, otlp.BAD_ID), content_type=PROTOBUF
+                otlp.protobuf_reply(export.rejected_spans, export.problem), content_type=PROTOBUF
             )
         reply: dict[str, Any] = {}
         if self.lists_traces:
             reply = {"status": "accepted", "ingested": len(export.traces), "trace_ids": list(export.traces)}
-        if export.rejected_spans:
-            reply["partialSuccess"] = {"rejectedSpans": export.rejected_spans, "errorMessage": otlp.BAD_ID}
+        if export.problem:
+            reply["partialSuccess"] = {"rejectedSpans": export.rejected_spans, "errorMessage": export.problem}
         return json_response(reply)
 
     @property

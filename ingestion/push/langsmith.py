@@ -1,7 +1,7 @@
 """LangSmith's runs, alone, nested or in a webhook's envelope, read into spans by trace."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import timedelta
 from typing import Any
 
@@ -30,13 +30,14 @@ def recognises(data: Mapping[str, Any]) -> bool:
     return data.keys() <= _ENVELOPE or any(key in mapping(run) for run in runs for key in _RUN_KEYS)
 
 
-def read(data: dict[str, Any]) -> dict[str, list[Span]]:
+def read(data: dict[str, Any], reject: Callable[[str], None]) -> dict[str, list[Span]]:
+    """LangSmith does not retry a 400, so a run that cannot be read is rejected alone."""
     if data.keys().isdisjoint(("runs", "name", *_RUN_KEYS)):
         raise Refused("This is not a LangSmith run: it has no run_type, inputs or outputs.")
     sent = data.get("runs", [data])
     if not isinstance(sent, list):
         raise Refused("`runs` should be a list of runs.")
-    runs = sorted(_flattened(sent), key=lambda run: as_text(run.get("dotted_order")))
+    runs = sorted(_flattened(sent, reject), key=lambda run: as_text(run.get("dotted_order")))
     # Potato's form: the runs of one trace, root first, with nothing that links them.
     if "rule_id" not in data and not any(key in run for run in runs for key in _LINKS):
         for run in runs[1:]:
@@ -80,22 +81,35 @@ def _feedback_in(spans: list[Span]) -> Iterator[tuple[str, ScoreValue]]:
                 yield from ((name, value) for value in counts)
 
 
-def _flattened(runs: list[Any], parent: str | None = None) -> Iterator[dict[str, Any]]:
+def _flattened(
+    runs: list[Any], reject: Callable[[str], None], parent: str | None = None
+) -> Iterator[dict[str, Any]]:
     for place, sent in enumerate(runs):
-        if not isinstance(sent, dict):
-            raise Refused("Each run should be a JSON object.")
-        run = {**sent, "id": as_id(sent["id"]) if sent.get("id") is not None else content_id([place, sent])}
-        if link := sent.get("parent_run_id") or parent:
-            run["parent_run_id"] = as_id(link)
+        try:
+            run = _with_ids(sent, place, parent)
+        except Refused as refusal:
+            reject(f"Run {place + 1}: {refusal.message}")
+            continue
         yield run
         if isinstance(children := sent.get("child_runs"), list):
-            yield from _flattened(children, run["id"])
+            yield from _flattened(children, reject, run["id"])
+
+
+def _with_ids(sent: Any, place: int, parent: str | None) -> dict[str, Any]:
+    if not isinstance(sent, dict):
+        raise Refused("Each run should be a JSON object.")
+    run = {**sent, "id": as_id(sent["id"]) if sent.get("id") is not None else content_id([place, sent])}
+    if link := sent.get("parent_run_id") or parent:
+        run["parent_run_id"] = as_id(link)
+    if sent.get("trace_id"):
+        run["trace_id"] = as_id(sent["trace_id"])
+    return run
 
 
 def _trace_ids(runs: list[dict[str, Any]]) -> dict[str, str]:
     """Each run's `trace_id`, else that of its nearest ancestor with one, else its topmost ancestor's id."""
     parents = {run["id"]: run.get("parent_run_id") for run in runs}
-    found = {run["id"]: as_id(run["trace_id"]) for run in runs if run.get("trace_id")}
+    found = {run["id"]: run["trace_id"] for run in runs if run.get("trace_id")}
     for top in parents:
         path: dict[str, None] = {}
         while top not in found and top not in path and parents.get(top):

@@ -3,28 +3,40 @@
 import base64
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import msgspec
 
+from annotation.traces import as_text
 from ingestion.limits import MAX_ROWS_PER_REQUEST
 from ingestion.push.conventions import describe
-from ingestion.spans.span import FAILED, Span
+from ingestion.spans.span import FAILED, Span, mapping
 from tenancy.errors import Refused, TooLarge
 from tenancy.text import clean_text
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ERROR_CODES = (2, "2", "STATUS_CODE_ERROR")
-BAD_ID = "Each span needs a traceId and a spanId, in hex and not all zero."
+_BAD_ID = "Each span needs a traceId and a spanId, in hex and not all zero."
+_NAMED_FAULTS = 5
 
 
 @dataclass
 class Export:
     traces: defaultdict[str, list[Span]] = field(default_factory=lambda: defaultdict(list))
     rejected_spans: int = 0
+    # Attributes and fields. Exporters do not retry a 400, so none of these may cost a span.
+    malformed: set[str] = field(default_factory=set)
+
+    @property
+    def problem(self) -> str:
+        """What to tell the sender, if anything."""
+        names = ", ".join(name[:100] for name in sorted(self.malformed)[:_NAMED_FAULTS])
+        kept = f"What could be read of these malformed parts was kept: {names}." if names else ""
+        return f"{_BAD_ID} {kept}".strip() if self.rejected_spans else kept
 
 
 # The JSON encoding, under the names of the protobuf classes, so that one walk reads both.
@@ -32,13 +44,8 @@ class _Message(msgspec.Struct, rename="camel"):
     pass
 
 
-class _Attribute(_Message):
-    key: str = ""
-    value: dict[str, Any] | None = None
-
-
 class _Attributed(_Message):
-    attributes: list[_Attribute] | None = None
+    attributes: Any = None
 
 
 class _Event(_Attributed):
@@ -47,7 +54,7 @@ class _Event(_Attributed):
 
 class _Status(_Message):
     code: int | str | None = None
-    message: str | None = None
+    message: Any = None
 
 
 class _Span(_Event):
@@ -61,7 +68,7 @@ class _Span(_Event):
 
 
 class _ScopeSpans(_Message):
-    spans: list[_Span] | None = None
+    spans: list[Any] | None = None
 
 
 class _ResourceSpans(_Message):
@@ -85,29 +92,34 @@ def read_json(document: Any) -> Export:
     if isinstance(document, dict) and document and "resourceSpans" not in document:
         raise Refused("This is not an OTLP trace export: it has no resourceSpans.")
     try:
-        return _read(msgspec.convert(document, _Request, strict=False), _json_value)
+        request = msgspec.convert(document, _Request)
     except msgspec.ValidationError as error:
         raise Refused(f"This is not an OTLP trace export: {error}.") from None
+    return _read(request, Export(), _json_attributes, _json_span)
 
 
 def read_protobuf(body: bytes) -> Export:
     from google.protobuf.message import DecodeError
-    from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+    from ingestion.push import otlp_protobuf
+
+    with suppress(DecodeError):
+        return _read(otlp_protobuf.parse(body), Export(), otlp_protobuf.attributes)
     try:
-        return _read(ExportTraceServiceRequest.FromString(body), _protobuf_value)
+        request = otlp_protobuf.parse_leniently(body)
     except DecodeError:
         raise Refused(
-            "This is not an OTLP trace export in protobuf, or it is nested too deeply. "
-            "For JSON, send Content-Type: application/json."
+            "This is not an OTLP trace export in protobuf. For JSON, send Content-Type: application/json."
         ) from None
+    export = Export(malformed={"text that is not UTF-8, or an attribute nested too deeply"})
+    return _read(request, export, otlp_protobuf.lenient_attributes)
 
 
 def protobuf_reply(rejected_spans: int, message: str) -> bytes:
     from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
     reply = ExportTraceServiceResponse()
-    if rejected_spans:
+    if message:
         reply.partial_success.rejected_spans, reply.partial_success.error_message = rejected_spans, message
     return reply.SerializeToString()
 
@@ -119,10 +131,14 @@ def protobuf_status(code: int, message: str) -> bytes:
     return ExportTracePartialSuccess(rejected_spans=code, error_message=message).SerializeToString()
 
 
-def _read(request: Any, value_of: Callable[[Any], Any]) -> Export:
+def _read(
+    request: Any,
+    export: Export,
+    read_attributes: Callable[[Any, set[str]], dict[str, Any]],
+    read_span: Callable[[Any, set[str]], Any] = lambda sent, _: sent,
+) -> Export:
     def attributes(holder: Any) -> dict[str, Any]:
-        pairs = holder.attributes or () if holder else ()
-        return {clean_text(pair.key): value_of(pair.value) for pair in pairs}
+        return read_attributes(holder.attributes, export.malformed) if holder and holder.attributes else {}
 
     groups = [
         (group, scope.spans or ())
@@ -131,22 +147,22 @@ def _read(request: Any, value_of: Callable[[Any], Any]) -> Export:
     ]
     if sum(len(spans) for _, spans in groups) > MAX_ROWS_PER_REQUEST:
         raise TooLarge(f"A request may hold at most {MAX_ROWS_PER_REQUEST:,} spans.")
-    export = Export()
     described, resource = None, {}
     for group, spans in groups:
         if group is not described:
             described, resource = group, attributes(group.resource)
-        for sent in spans:
+        for raw in spans:
+            sent = read_span(raw, export.malformed)
             trace_id, span_id = _hex(sent.trace_id, 16), _hex(sent.span_id, 8)
             if not trace_id or not span_id:
                 export.rejected_spans += 1
                 continue
             parent_id = _hex(sent.parent_span_id, 8)
-            span = Span(span_id, parent_id, not parent_id, clean_text(sent.name or ""))
+            span = Span(span_id, parent_id, not parent_id, _text(sent.name))
             span.start, span.end = _time(sent.start_time_unix_nano), _time(sent.end_time_unix_nano)
             if sent.status and sent.status.code in _ERROR_CODES:
-                span.error = clean_text(sent.status.message or FAILED)
-            events = [(clean_text(event.name or ""), attributes(event)) for event in sent.events or ()]
+                span.error = _text(sent.status.message) or FAILED
+            events = [(_text(event.name), attributes(event)) for event in sent.events or ()]
             describe(span, attributes(sent), events, resource)
             export.traces[trace_id].append(span)
     return export
@@ -173,41 +189,65 @@ def _time(nanoseconds: int | None) -> datetime | None:
     )
 
 
-def _protobuf_value(value: Any) -> Any:
-    match kind := value.WhichOneof("value"):
-        case "string_value":
-            return clean_text(value.string_value)
-        case "array_value":
-            return [_protobuf_value(element) for element in value.array_value.values]
-        case "kvlist_value":
-            return {clean_text(pair.key): _protobuf_value(pair.value) for pair in value.kvlist_value.values}
-        case "bytes_value":
-            return base64.b64encode(value.bytes_value).decode()
-        case "double_value":
-            return value.double_value if math.isfinite(value.double_value) else None
-    return getattr(value, kind) if kind else None
+def _text(sent: Any) -> str:
+    return clean_text(sent.decode(errors="replace") if isinstance(sent, bytes) else as_text(sent))
 
 
-def _json_value(value: Any) -> Any:
-    match value:
-        case {"stringValue": plain} | {"boolValue": plain} | {"bytesValue": plain}:
-            return plain
-        case {"intValue": number}:
-            return msgspec.convert(number, int | None, strict=False)
-        case {"doubleValue": number}:
-            number = msgspec.convert(number, float | None, strict=False)
-            return number if number is not None and math.isfinite(number) else None
-        case {"arrayValue": holder}:
-            return [_json_value(element) for element in _values(holder)]
-        case {"kvlistValue": holder}:
-            pairs = msgspec.convert(_values(holder), list[_Attribute])
-            return {pair.key: _json_value(pair.value) for pair in pairs}
+def _json_span(sent: Any, malformed: set[str]) -> _Span:
+    with suppress(msgspec.ValidationError):
+        return msgspec.convert(sent, _Span, strict=False)
+    readable = {}
+    for key, value in mapping(sent).items():
+        try:
+            msgspec.convert({key: value}, _Span, strict=False)
+            readable[key] = value
+        except msgspec.ValidationError:
+            malformed.add(key)
+    return msgspec.convert(readable, _Span, strict=False)
+
+
+def _json_attributes(pairs: Any, malformed: set[str]) -> dict[str, Any]:
+    if not isinstance(pairs, list):
+        malformed.add("attributes")
+        return dict(mapping(pairs))
+    attributes = {}
+    for pair in pairs:
+        if type(pair) is dict and type(key := pair.get("key", "")) is str:
+            attributes[key] = _json_value(pair.get("value"), key, malformed)
+        else:
+            malformed.add("attributes")
+    return attributes
+
+
+def _json_value(value: Any, key: str, malformed: set[str]) -> Any:
+    """What does not fit its type is kept as it was sent."""
+    if type(value) is not dict:
+        if value is not None:
+            malformed.add(key)
+        return value
+    for kind, held in value.items():
+        match kind:
+            case _ if held is None:
+                continue
+            case "stringValue" | "boolValue" | "bytesValue":
+                return held
+            case "intValue" | "doubleValue":
+                try:
+                    number = msgspec.convert(held, int if kind == "intValue" else float, strict=False)
+                except msgspec.ValidationError:
+                    malformed.add(key)
+                    return held
+                return number if kind == "intValue" or math.isfinite(number) else None
+            case "arrayValue" | "kvlistValue":
+                values = (held.get("values") or []) if type(held) is dict else held
+                if values is held or type(values) is not list:
+                    malformed.add(key)
+                if kind == "kvlistValue":
+                    return _json_attributes(values, malformed)
+                return (
+                    [_json_value(each, key, malformed) for each in values] if type(values) is list else values
+                )
+    if any(held is not None for held in value.values()):
+        malformed.add(key)
+        return value
     return None
-
-
-def _values(holder: Any) -> Iterable[Any]:
-    return (
-        msgspec.convert(holder, dict[str, list[Any] | None] | None, strict=False).get("values") or []
-        if holder
-        else []
-    )

@@ -60,15 +60,15 @@ def receive(project: Project, body: bytes, form: str = "auto") -> Receipt:
     for row in report.readable(_rows(body, properties.id_key)):
         try:
             if form == "langsmith" or (form == "auto" and langsmith.recognises(row.data)):
-                for trace_id, spans in langsmith.read(row.data).items():
+                for trace_id, spans in langsmith.read(row.data, partial(report.reject, row.number)).items():
                     runs.setdefault(trace_id, []).extend(spans)
                     receipt.steps[trace_id] = len(spans)
             elif form == "auto" and "resourceSpans" in row.data:
                 export = otlp.read_json(row.data)
                 receive_spans(project, export.traces)
                 receipt.steps |= {trace_id: len(spans) for trace_id, spans in export.traces.items()}
-                if export.rejected_spans:
-                    report.reject(row.number, otlp.BAD_ID)
+                if export.problem:
+                    (report.reject if export.rejected_spans else report.warn)(row.number, export.problem)
             else:
                 plain.append(item := generic.read(row.data, properties))
                 receipt.steps[item.id] = generic.count_steps(item.data)

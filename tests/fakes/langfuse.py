@@ -232,8 +232,11 @@ class FakeLangfuse:
         ]
         found, meta = self._by_cursor(call, matching, "startTime", 1000)
         fields = call.get("fields", "core,basic").split(",")
+        expanded = call.get("expandMetadata", "").split(",")
         return {
-            "data": [rows.observation_v2(row, self.traces[row["traceId"]], fields) for row in found],
+            "data": [
+                rows.observation_v2(row, self.traces[row["traceId"]], fields, expanded) for row in found
+            ],
             "meta": meta,
         }
 

@@ -19,7 +19,12 @@ def _as_string(value):
     return value if isinstance(value, str) else "" if value is None else json.dumps(value)
 
 
-def observation_v2(observation, trace, fields):
+def _cut(value):
+    text = _as_string(value)
+    return text[:200] if len(text) > 200 else value
+
+
+def observation_v2(observation, trace, fields, expanded=()):
     row = _pick(observation, "id", "traceId", "startTime", "endTime", "parentObservationId", "type")
     row |= {"projectId": PROJECT, **_UNPRICED}
     is_root = observation.get("isRootObservation", observation["parentObservationId"] is None)
@@ -31,7 +36,8 @@ def observation_v2(observation, trace, fields):
     if "io" in fields:
         row |= {key: _as_string(observation[key]) for key in ("input", "output")}
     if "metadata" in fields:
-        row["metadata"] = trace["metadata"] if is_root else {}
+        metadata = trace["metadata"] if is_root else observation.get("metadata", {})
+        row["metadata"] = {key: value if key in expanded else _cut(value) for key, value in metadata.items()}
     if "model" in fields:
         row["model"] = observation["model"] or ""
     if "usage" in fields:

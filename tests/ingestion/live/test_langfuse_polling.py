@@ -335,3 +335,14 @@ def test_only_due_sources_are_polled_and_old_jobs_do_not_pile_up(langfuse, conne
     drain_jobs()
     assert LangfuseSource.objects.get().stored_until > source.stored_until
     assert Job.objects.filter(kind="langfuse.poll").count() == 1
+
+
+def test_long_metadata_comes_whole(langfuse, connect, payload, ago):
+    metadata = {"policy": "é" * 500, "cart": {"items": ["sock"] * 100}, "exact": "x" * 200}
+    langfuse.add_trace("t1", ago(hours=3), metadata=metadata)
+    langfuse.add_observation("t1", "search", ago(hours=3), metadata={"query": "q" * 201})
+    connect(langfuse)
+    assert payload("t1")["metadata"] == metadata
+    [search] = [span for span in payload("t1")["spans"] if span["id"] == "search"]
+    assert search["attributes"]["metadata"] == {"query": "q" * 201}
+    assert sum(map(is_reading, langfuse.calls)) <= 2

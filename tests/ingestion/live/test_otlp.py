@@ -294,6 +294,49 @@ def test_a_span_without_ids_is_a_partial_success(api):
     assert (reply["partialSuccess"]["rejectedSpans"], Item.objects.count()) == (1, 1)
 
 
+@pytest.mark.parametrize(
+    ("fields", "kept"),
+    [
+        ({"attributes": [{"key": "n", "value": {"intValue": "12 ms"}}]}, {"n": "12 ms"}),
+        ({"attributes": [{"key": "n", "value": {"intValue": 1.5}}]}, {"n": 1.5}),
+        ({"attributes": [{"key": "n", "value": "bare"}, 7, {"key": None}]}, {"n": "bare"}),
+        ({"attributes": [{"key": "n", "value": {"arrayValue": [{"intValue": 1}]}}]}, {"n": [1]}),
+        ({"attributes": [{"key": "n", "value": {"kvlistValue": {"values": 3}}}]}, {"n": {}}),
+        ({"attributes": {"n": 1}}, {"n": 1}),
+        ({"attributes": pairs({"n": 1}), "startTimeUnixNano": "noon", "events": 3, "name": 5}, {"n": 1}),
+    ],
+)
+def test_a_malformed_attribute_or_field_costs_no_span(fields, kept):
+    read = otlp.read_json(export(span(0), span(1) | fields, span(0, traceId="01" * 16)))
+    assert ([len(spans) for spans in read.traces.values()], read.rejected_spans) == ([2, 1], 0)
+    assert read.traces[TRACE][1].attributes == kept
+    assert "malformed" in read.problem
+
+
+def test_the_reply_says_what_was_malformed(api, payload):
+    odd = span(1, status={"code": 2, "message": {"why": "slow"}}, startTimeUnixNano="noon")
+    reply = api.post("/v1/traces", export(span(0), odd, "span")).json()["partialSuccess"]
+    assert reply["rejectedSpans"] == 1 and "startTimeUnixNano" in reply["errorMessage"]
+    assert (payload(TRACE)["n_spans"], payload(TRACE)["error"]) == (2, '{"why": "slow"}')
+
+
+def test_protobuf_with_bad_utf8_or_a_deep_attribute_costs_no_span(api, payload):
+    request = otlp_messages.ExportTraceServiceRequest()
+    spans = request.resource_spans.add().scope_spans.add().spans
+    spans.add(trace_id=b"\x03" * 16, span_id=b"\x02" * 8, status={"code": 2, "message": "Boom"})
+    sent = spans.add(trace_id=b"\x01" * 16, span_id=b"\x02" * 8, name="cut ??")
+    sent.attributes.add(key="output.value", value={"string_value": "caf??"})
+    deep = sent.attributes.add(key="deep").value
+    for _ in range(60):
+        deep = deep.array_value.values.add()
+    body = request.SerializeToString().replace(b"??", b"\xf0\x9f")
+    reply = api.post("/v1/traces", body, content_type=PROTOBUF)
+    partial = otlp_messages.ExportTraceServiceResponse.FromString(reply.content).partial_success
+    assert (reply.status_code, partial.rejected_spans) == (200, 0) and "malformed" in partial.error_message
+    assert (payload("01" * 16)["name"], payload("01" * 16)["output"]) == ("cut \ufffd", "caf\ufffd")
+    assert payload("03" * 16)["error"] == "Boom"
+
+
 def test_hard_text_and_numbers_in_both_encodings(api, payload):
     arguments = '{"n": 18446744073709551617, "cut": "\\ud83d", "x": NaN}'
     attributes = {
@@ -423,11 +466,10 @@ def test_any_attributes_or_bytes_give_a_trace_or_a_refusal(attributes, value, no
     ]
     assert assemble(TRACE, otlp.read_json(export(*spans)).traces[TRACE])["messages"]
     odd_value = export(span(0) | {"attributes": [{"key": "input.value", "value": value}]})
-    for read, sent in (
-        (otlp.read_json, odd_value),
-        (otlp.read_protobuf, b"\x0a" + bytes([len(noise)]) + noise),
-    ):
-        try:
-            read(sent)
-        except Refused as refusal:
-            assert "not an OTLP trace export" in refusal.message
+    odd_fields = export(span(0) | dict.fromkeys(("attributes", "events", "status", "name"), value))
+    for sent in (odd_value, odd_fields):
+        assert assemble(TRACE, otlp.read_json(sent).traces[TRACE])["n_spans"] == 1
+    try:
+        otlp.read_protobuf(b"\x0a" + bytes([len(noise)]) + noise)
+    except Refused as refusal:
+        assert "not an OTLP trace export" in refusal.message

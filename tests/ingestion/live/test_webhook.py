@@ -111,6 +111,13 @@ def test_an_error_anywhere_sets_the_status(api, priorities, trace, failed):
     assert priorities() == {"t": 100 if failed else 0}
 
 
+def test_one_unreadable_run_costs_an_envelope_no_other(api, priorities):
+    runs = [run("a"), None, run("b", trace_id=["b"]), run("c")]
+    reply = api.post(WEBHOOK, {"rule_id": "r", "runs": runs}).json()
+    assert sorted(priorities()) == ["a", "c"]
+    assert [each["reason"][:6] for each in reply["rejected"]] == ["Run 2:", "Run 3:"]
+
+
 def test_a_resend_without_the_error_restores_the_senders_status(api, payload):
     api.post(WEBHOOK, {"id": "t", "status": "success", "steps": [{"error": "No"}]})
     api.post(WEBHOOK, {"id": "t", "score": 1})
