@@ -82,6 +82,7 @@ class Change(StrEnum):
     CONTENT = "content"  # items arrived, or their payload changed
     SIGNALS = "signals"
     LABELS = "labels"  # and with them, gold
+    SKIP = "skip"
 
 
 # Called with item ids inside the transaction that changed them. This is the hot path of labelling and

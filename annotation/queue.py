@@ -15,8 +15,9 @@ from django.utils import timezone
 from annotation import extensions
 from annotation.blindness import expose, withheld
 from annotation.display import View, build_view, displayed_data
-from annotation.extensions import Turn, Withheld
+from annotation.extensions import Change, Turn, Withheld
 from annotation.gold import recount
+from annotation.items import announce
 from annotation.labels import NewLabel, append_labels, checked_answers, checked_note, checked_seconds, revise
 from annotation.leases import release, release_expired, renew
 from annotation.models import Assignment, Exposure, Item, Label, Lane, QueueCounter
@@ -306,3 +307,4 @@ def skip(access: Access, assignment_id: int, reason: str = "") -> None:
         assignment = mine.filter(state=State.HELD).first() or assignment
         mine.filter(pk=assignment.pk).update(state=State.SKIPPED, skip_reason=checked_note(reason))
         recount([assignment.item_id])
+        announce(access.project, Change.SKIP, [assignment.item_id])

@@ -8,8 +8,9 @@ target is missed. No figure depends on the machine.
 
 import argparse
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -23,13 +24,13 @@ from benchmarks.simulated_review import (
     review,
     worst_first,
 )
-from stats.audit import equal_sample, is_audit_turn, weighted_sample
+from stats.audit import Mask, equal_sample, is_audit_turn, weighted_sample
 from stats.certification import Judged, Trial, run_trial
-from stats.classification import cohen_kappa
 from stats.confusion import Confusion
 from stats.drift import first_alarm
-from stats.figure import Figure, Ints
-from stats.production import corrected_rate
+from stats.figure import Figure, Floats, Ints
+from stats.jury import ABSTAINED
+from stats.non_response import UNKNOWN, Responses, bounded_agreement, bounded_rate
 from stats.ranking import Case, Ranker, dissent, refit_is_due
 
 TRAFFIC = 10_000
@@ -58,63 +59,94 @@ def kappa_value(gold: Ints, judge: Ints) -> float:
     return (np.trace(table) / table.sum() - chance) / (1 - chance)
 
 
-def estimate_once(items: Judged, scene: str, labels: int, rng: np.random.Generator) -> dict[str, float]:
-    days = 20 if scene == "over time" else 1
-    if scene == "over time":
-        # Volume triples while failures rise from 30% to 70%, so that weighting the days wrongly would show.
-        sizes, rates = np.linspace(250, 750, days).astype(int), np.linspace(0.3, 0.7, days)
-        rows = np.concatenate(
-            [draw_traffic(items, n, rng, rate) for n, rate in zip(sizes, rates, strict=True)]
-        )
-    else:
-        sizes, rows = (
-            np.array([TRAFFIC]),
-            draw_traffic(items, TRAFFIC, rng, 0.05 if scene == "5% fail" else None),
-        )
-    gold, judge, day = items.gold[rows], items.votes[rows, 0], np.repeat(np.arange(days), sizes)
-    done = review(day, worst_first(items.votes[rows], rng), labels // days, rng, skipping=0.05 * (days > 1))
-    sample = weighted_sample(done.periods, done.members)
-    audit = done.member_items[sample.rows]
-    traffic = np.bincount(judge[sample.covered[day]] + 1, minlength=3)
-    rate = corrected_rate(
-        gold[audit] == PASS, weights=sample.weights, strata=judge[audit] + 1, traffic=traffic
+@dataclass(frozen=True)
+class Scene:
+    """Batches of traffic with their failure rates, and the assignments served after each."""
+
+    sizes: Sequence[int]
+    failures: Sequence[float | None]
+    served_after: Sequence[int]
+    batches_a_day: int = 1
+    # The chance of a skip, given whether the item failed and whether the judge is wrong on it.
+    skipping: Callable[[Mask, Mask], Floats | float] = lambda failed, wrong: 0.0
+
+
+def rising(batches: int) -> tuple[list[int], list[float]]:
+    """Volume triples while failures rise from 30% to 70%, so that weighting batches wrongly would show."""
+    sizes = np.linspace(0.5, 1.5, batches) * TRAFFIC / batches
+    return sizes.astype(int).tolist(), np.linspace(0.3, 0.7, batches).tolist()
+
+
+SCENES = {
+    "backlog": Scene([TRAFFIC], [None], [1000]),
+    "over time": Scene(*rising(20), [50] * 20),
+    "5% fail": Scene([TRAFFIC], [0.05], [1000]),
+    "stream": Scene(*rising(200), [5] * 200, batches_a_day=200),
+    "falling behind": Scene(*rising(100), np.linspace(15, 1, 100).astype(int).tolist(), batches_a_day=100),
+    "late batch": Scene([1000, 9000], [0.3, 0.7], [600, 100], batches_a_day=2),
+    "skip 5%": Scene([TRAFFIC], [None], [1000], skipping=lambda failed, wrong: 0.05),
+    "skip fails": Scene([TRAFFIC], [None], [1000], skipping=lambda failed, wrong: 0.75 * failed),
+    "skip errors": Scene([TRAFFIC], [None], [1000], skipping=lambda failed, wrong: 0.5 * wrong),
+}
+
+
+def estimate_once(items: Judged, scene: Scene, rng: np.random.Generator) -> dict[str, float]:
+    batches = zip(scene.sizes, scene.failures, strict=True)
+    rows = np.concatenate([draw_traffic(items, size, rng, failures) for size, failures in batches])
+    gold, judge = items.gold[rows], items.votes[rows, 0]
+    done = review(
+        np.repeat(np.arange(len(scene.sizes)), scene.sizes),
+        worst_first(items.votes[rows], rng),
+        scene.served_after,
+        rng,
+        batches_a_day=scene.batches_a_day,
+        skipping=scene.skipping(gold != PASS, gold != judge),
     )
-    kappa = cohen_kappa(Confusion.from_codes(gold[audit], judge[audit], 2, weights=sample.weights))
-    truth = gold.mean()
+    sample = weighted_sample(done.periods, done.members)
+    audit, responses = done.member_items[sample.whole], Responses.of(sample, ~done.members.answered)
+    traffic = np.bincount(judge[sample.covered[done.period]] + 1, minlength=3)
+    rate = bounded_rate(gold[audit] == PASS, responses, strata=judge[audit] + 1, traffic=traffic).figure
+    voted = judge[audit] != ABSTAINED
+    kappa, agreement = bounded_agreement(gold[audit][voted], judge[audit][voted], 2, responses[voted])
+    truth, value = gold.mean(), np.nan if rate.value is None else rate.value
     return {
         "rate": holds(rate, truth),
-        "kappa": holds(kappa, kappa_value(gold, judge)),
+        "kappa": holds(kappa.figure, kappa_value(gold, judge)),
+        "accuracy": holds(agreement.figure, (gold == judge)[judge != ABSTAINED].mean()),
         "n": rate.n,
+        "width": (rate.high or 0) - (rate.low or 0),
         "truth": truth,
-        "corrected": rate.value or 0.0,
+        "corrected": value,
         "reviewed": gold[done.labelled].mean(),
-        "corrected error": ((rate.value or 0.0) - truth) ** 2,
-        "plain error": (np.average(gold[audit], weights=sample.weights) - truth) ** 2,
+        "corrected error": (value - truth) ** 2,
+        "plain error": (np.average(gold[audit], weights=responses.weights) - truth) ** 2,
     }
 
 
-def mean_estimate(name: str, scene: str, labels: int, runs: int) -> dict[str, float]:
-    results = [estimate_once(data_set(name), scene, labels, rng) for rng in generators(runs)]
+def mean_estimate(name: str, scene: str, runs: int) -> dict[str, float]:
+    """The corrected rate's mean is not a number if any run withheld it."""
+    results = [estimate_once(data_set(name), SCENES[scene], rng) for rng in generators(runs)]
     return {key: float(np.mean([result[key] for result in results])) for key in results[0]}
 
 
 def coverage(runs: int) -> Iterator[Line]:
-    """How often the 95% intervals hold the truth, after 1,000 assignments on 10,000 traces."""
+    """How often the 95% intervals hold the truth, after up to 1,000 assignments on 10,000 traces."""
     for name in SETS:
-        for scene in ("backlog", "over time", "5% fail"):
-            mean = mean_estimate(name, scene, 1000, runs)
+        for scene in SCENES:
+            mean = mean_estimate(name, scene, runs)
             yield Line(
-                f"{name:16}{scene:10} pass rate {mean['rate']:.1%}, kappa {mean['kappa']:.1%} covered; "
-                f"n {mean['n']:.0f}; true {mean['truth']:.3f}, corrected {mean['corrected']:.3f}, "
+                f"{name:16}{scene:15} pass rate {mean['rate']:.1%}, kappa {mean['kappa']:.1%}, "
+                f"accuracy {mean['accuracy']:.1%} covered; n {mean['n']:.0f}; width {mean['width']:.2f}; "
+                f"true {mean['truth']:.3f}, corrected {mean['corrected']:.3f}, "
                 f"reviewed items {mean['reviewed']:.3f}",
-                min(mean["rate"], mean["kappa"]) >= 0.93,
+                min(mean["rate"], mean["kappa"], mean["accuracy"]) >= 0.93,
             )
 
 
 def gain(runs: int) -> Iterator[Line]:
     """The squared error of the audit alone over that of the corrected rate."""
     for name in SETS:
-        mean = mean_estimate(name, "backlog", 1000, runs)
+        mean = mean_estimate(name, "backlog", runs)
         worth = mean["plain error"] / mean["corrected error"]
         yield Line(
             f"{name:16}worth {worth:.2f} times the labels", worth >= 1.5 if name == "agent_outcomes" else None
@@ -126,9 +158,13 @@ def random_trial(items: Judged, rng: np.random.Generator) -> Trial:
     return run_trial(audit=audit, others=items[:0], traffic=traffic, labels=2)
 
 
-def worst_first_trial(items: Judged, rng: np.random.Generator) -> Trial:
+def worst_first_trial(items: Judged, rng: np.random.Generator, skipping: float = 0.0) -> Trial:
+    """People skip this share of the items on which most judges are wrong."""
     traffic = items.only(draw_traffic(items, TRAFFIC, rng))
-    done = review(np.zeros(TRAFFIC, dtype=int), worst_first(traffic.votes, rng), 2000, rng)
+    hard = (traffic.votes != traffic.gold[:, None]).mean(1) > 0.5
+    priority = worst_first(traffic.votes, rng)
+    done = review(np.zeros(TRAFFIC, dtype=int), priority, [2000], rng, skipping=skipping * hard)
+    traffic = replace(traffic, gold=np.where(done.labelled, traffic.gold, UNKNOWN))
     audit = done.member_items[equal_sample(done.periods, done.members)]
     others = np.setdiff1d(np.flatnonzero(done.labelled), done.member_items)
     rest = np.setdiff1d(np.arange(2000), audit)
@@ -157,6 +193,7 @@ def handoff(runs: int) -> Iterator[Line]:
         ("useless judges", useless, random_trial, {0.15: lambda s: s == 0, 0.1: lambda s: s == 0}),
         ("all pass, 5% fail", lenient, random_trial, {0.1: lambda s: s == 0}),
         ("2,000 worst first", items, worst_first_trial, {0.15: lambda s: s >= 0.6, 0.1: lambda s: s >= 0.25}),
+        ("hard ones skipped", items, partial(worst_first_trial, skipping=0.4), {0.1: lambda s: True}),
     ]
     for title, data, make_trial, targets in scenes:
         trials = [make_trial(data, rng) for rng in generators(runs)]

@@ -1,7 +1,7 @@
 """Public data as production traffic, and simulated reviewers who work through it as the queue serves it."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from stats.audit import Mask, Members, Periods, is_audit_turn
+from stats.audit import DAY_SECONDS, Mask, Members, Periods, closing_times, is_audit_turn
 from stats.certification import Judged
 from stats.figure import Floats, Ints
 from stats.jury import ABSTAINED
@@ -89,30 +89,51 @@ class Reviewed:
     # Positions in the traffic: of each member, and of everything that got a label.
     member_items: Ints
     labelled: Mask
+    # Of each item in the traffic.
+    period: Ints
 
 
 def review(
-    day: Ints, priority: Floats, per_day: int, rng: np.random.Generator, *, skipping: float = 0.0
+    batch: Ints,
+    priority: Floats,
+    served_after: Sequence[int],
+    rng: np.random.Generator,
+    *,
+    batches_a_day: int = 1,
+    skipping: Floats | float = 0.0,
 ) -> Reviewed:
-    """Each day's arrivals join the queue, and then `per_day` assignments are served."""
-    draw = rng.random(len(day))
+    """Each batch of arrivals joins the queue, and then so many assignments are served.
+
+    `skipping` is the chance, for all items or for each, that it gets no label from anyone.
+    """
+    draw, chance = rng.random(len(batch)), np.broadcast_to(skipping, len(batch))
     member = draw < AUDIT_SHARE
-    served, labelled = np.zeros(len(day), dtype=bool), np.zeros(len(day), dtype=bool)
+    served, labelled = np.zeros(len(batch), dtype=bool), np.zeros(len(batch), dtype=bool)
     by_draw, by_priority = np.argsort(draw)[: member.sum()], np.argsort(-priority)
-    number = 0
-    for today in range(day.max() + 1):
-        open_items = (day <= today) & ~served
-        audit, queue = (iter(order[open_items[order]][: 2 * per_day]) for order in (by_draw, by_priority))
-        for _ in range(per_day):
+    arrival = DAY_SECONDS * (np.arange(len(served_after)) + 0.5) / batches_a_day
+    labelled_at, number = np.zeros(len(batch)), 0
+    for latest, count in enumerate(served_after):
+        open_items = (batch <= latest) & ~served
+        audit, queue = (iter(order[open_items[order]][: 2 * count]) for order in (by_draw, by_priority))
+        for _ in range(count):
             number += 1
             lanes = (audit, queue) if is_audit_turn(number) else (queue,)
             item = next((item for lane in lanes for item in lane if not served[item]), None)
             if item is not None:
-                served[item], labelled[item] = True, rng.random() >= skipping
-    sizes = np.bincount(day)
+                served[item], labelled[item] = True, rng.random() >= chance[item]
+                labelled_at[item] = arrival[latest] + 1
+    waiting = member & ~served
+    closings = closing_times(
+        arrived=arrival[batch[waiting]], draw=draw[waiting], labelled=labelled_at[member & labelled]
+    )
+    days = np.arange(len(arrival)) // batches_a_day
+    _, firsts, period = np.unique(
+        days + np.searchsorted(closings, arrival), return_index=True, return_inverse=True
+    )
     return Reviewed(
-        Periods(sizes, np.full(len(sizes), AUDIT_SHARE)),
-        Members(day[member], draw[member], labelled[member], ~served[member]),
+        Periods(np.bincount(period[batch]), np.full(len(firsts), AUDIT_SHARE), days[firsts]),
+        Members(period[batch[member]], draw[member], labelled[member], ~served[member]),
         np.flatnonzero(member),
         labelled,
+        period[batch],
     )

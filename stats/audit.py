@@ -14,10 +14,11 @@ from stats.figure import Floats, Ints
 Mask = NDArray[np.bool_]
 
 AUDIT_EVERY = 5
+DAY_SECONDS = 86_400
 FEW, FEW_SHARE = 5, 0.15
-# A period keeps a cut-off of its own only if that doubles its labels and gains at least this many.
+# A day keeps cut-offs of its own only if that doubles its labels and gains at least this many.
 WORTH_OWN_WINDOW = 20
-# People skip and tie on the hard items, so a sample that lacks more of its answers than this decides nothing.
+# People skip and tie on the hard items, so a sample that lacks more of its answers than this says little.
 MAX_NON_RESPONSE = 0.1
 
 
@@ -38,12 +39,30 @@ def passed_over(draw: Floats, *, answered: Mask, unblinded: Mask, reached: float
     return unblinded & few & (draw < reached)
 
 
+def closing_times(*, arrived: Floats, draw: Floats, labelled: Floats) -> Floats:
+    """The times at which a day's period ends, given the waiting members and when members were labelled.
+
+    Every label closes the period, so that what arrives later cannot undo it. Most of those closings change
+    nothing: only the last before a member whose draw is the day's lowest so far is kept. Times are seconds
+    since 1970.
+    """
+    order = np.lexsort((draw, arrived))
+    arrived = arrived[order]
+    # Draws are below 1, so this starts the running minimum afresh each day.
+    by_day = draw[order] - arrived // DAY_SECONDS
+    lowest = arrived[by_day == np.minimum.accumulate(by_day)]
+    labelled = np.sort(labelled)
+    before = np.searchsorted(labelled, lowest)
+    return np.unique(labelled[before[before > 0] - 1])
+
+
 @dataclass(frozen=True)
 class Periods:
-    """Stretches of traffic in order of arrival, each with one audit share."""
+    """Stretches of traffic in order of arrival, each within one day and with one audit share."""
 
     sizes: Ints
     shares: Floats
+    days: Ints
 
 
 @dataclass(frozen=True)
@@ -64,23 +83,29 @@ class Sample:
     # Per period: whether the sample speaks for it. Arrivals that the audit has yet to reach are left out.
     covered: Mask
     non_response: Ints
+    # The weights of `whole` if the non-responses had their answers too.
+    whole_weights: Floats
+
+    @property
+    def whole(self) -> Ints:
+        return np.r_[self.rows, self.non_response]
 
 
 def weighted_sample(periods: Periods, members: Members) -> Sample:
     """Per arrival window, the members up to the first that is waiting, weighted by the window's size."""
     cutoff = _cutoffs(periods, members)
-    levels, window = np.unique(cutoff, return_inverse=True)
     reached = members.draw < cutoff[members.period]
-    rows = np.flatnonzero(reached & members.answered)
-    row_window = window[members.period[rows]]
-    labels = np.bincount(row_window, minlength=len(levels))
-    sizes = np.bincount(window, periods.sizes, len(levels))
-    return Sample(
-        rows=rows,
-        weights=sizes[row_window] / labels[row_window],
-        covered=labels[window] > 0,
-        non_response=np.flatnonzero(reached & ~members.answered),
-    )
+    rows, missing = np.flatnonzero(reached & members.answered), np.flatnonzero(reached & ~members.answered)
+    whole = np.r_[rows, missing]
+    window = np.unique(cutoff, return_inverse=True)[1]
+    sizes = np.bincount(window, periods.sizes)
+
+    def weights(some: Ints) -> Floats:
+        own = window[members.period[some]]
+        return sizes[own] / np.bincount(own)[own]
+
+    covered = np.isin(window, window[members.period[whole]])
+    return Sample(rows, weights(rows), covered, missing, weights(whole))
 
 
 def _cutoffs(periods: Periods, members: Members) -> Floats:
@@ -93,10 +118,12 @@ def _cutoffs(periods: Periods, members: Members) -> Floats:
     own = np.ones(len(periods.sizes))
     np.minimum.at(own, members.period[members.waiting], members.draw[members.waiting])
     shared = np.minimum.accumulate(own)
+    _, firsts, day = np.unique(periods.days, return_index=True, return_inverse=True)
+    own = np.concatenate([np.minimum.accumulate(part) for part in np.split(own, firsts[1:])])
 
     def labels_below(cutoff: Floats) -> Ints:
         below = members.answered & (members.draw < cutoff[members.period])
-        return np.bincount(members.period[below], minlength=len(own))
+        return np.bincount(day[members.period[below]], minlength=len(firsts))[day]
 
     alone, together = labels_below(own), labels_below(shared)
     apart = alone - together >= np.maximum(together, WORTH_OWN_WINDOW)
@@ -104,30 +131,23 @@ def _cutoffs(periods: Periods, members: Members) -> Floats:
 
 
 def equal_sample(periods: Periods, members: Members) -> Ints:
-    """The answered members below one cut-off, lowest draw first.
+    """The members below one cut-off, lowest draw first. Some may be non-responses.
 
-    Every item had the same chance, which certifying needs. The newest periods are left out
-    while the audit is so far behind on them that they would cost over half of the labels. That choice looks
-    at no answer. Periods with no audit are never spoken for.
+    Every item had the same chance, which certifying needs. The newest periods are left out while the audit
+    is so far behind on them that they would cost over half of the labels, or a larger part of the labels
+    than they are of the traffic. That choice looks at no answer. Periods with no audit are never spoken for.
     """
     limit = np.where(periods.shares > 0, periods.shares, 1.0)
     np.minimum.at(limit, members.period[members.waiting], members.draw[members.waiting])
-    cutoff = np.minimum.accumulate(limit)
+    cutoff, traffic = np.minimum.accumulate(limit), np.cumsum(periods.sizes)
 
     def below(last: int) -> Ints:
-        return np.flatnonzero(members.answered & (members.period <= last) & (members.draw < cutoff[last]))
+        return np.flatnonzero((members.period <= last) & (members.draw < cutoff[last]))
 
     # Only the last period before each fall of the cut-off can be the best place to stop.
-    ends = [int(end) for end in np.flatnonzero(np.diff(cutoff, append=-1.0))]
-    counts = [len(below(end)) for end in ends]
-    if not ends:
+    counts = {int(end): len(below(int(end))) for end in np.flatnonzero(np.diff(cutoff, append=-1.0))}
+    if not counts:
         return np.zeros(0, dtype=np.int64)
-    last = max(end for end, count in zip(ends, counts, strict=True) if 2 * count >= max(counts))
-    rows = below(last)
+    enough = max(counts.values()) / 2
+    rows = below(max(counts, key=lambda end: (counts[end] >= enough, counts[end] * traffic[end])))
     return rows[np.argsort(members.draw[rows], kind="stable")]
-
-
-def unanswered_among(members: Members, rows: Ints) -> int:
-    """How many non-responses an `equal_sample` has gone past."""
-    inside = (members.period <= members.period[rows].max()) & (members.draw < members.draw[rows].max())
-    return int((inside & ~members.answered).sum())

@@ -17,6 +17,7 @@ from stats.confusion import Confusion
 from stats.features import Fields
 from stats.figure import Floats, Ints
 from stats.jury import ABSTAINED, Jury
+from stats.non_response import UNKNOWN
 from stats.production import round_up
 
 TRAINING_LABELS = 100
@@ -121,6 +122,9 @@ class Judged:
         gold = self.gold[rows] if len(self.gold) else self.gold
         return Judged(self.votes[rows], [self.fields[row] for row in rows], gold)
 
+    def answered(self) -> "Judged":
+        return self.only(np.flatnonzero(self.gold != UNKNOWN))
+
     def __add__(self, other: "Judged") -> "Judged":
         votes, gold = np.concatenate([self.votes, other.votes]), np.concatenate([self.gold, other.gold])
         return Judged(votes, [*self.fields, *other.fields], gold)
@@ -140,16 +144,17 @@ class Trial:
 def run_trial(*, audit: Judged, others: Judged, traffic: Judged, labels: int) -> Trial:
     """Learn a confidence from `others`, topped up from the end of `audit`, and test it on the rest.
 
-    `traffic` is a random sample of items outside `audit`, which need no labels.
+    `traffic` is a random sample of items outside `audit`, which need no labels. An audit item whose gold is
+    `UNKNOWN` counts as an error, so the promise holds whatever the reason that it has none.
     """
     split = len(audit) - borrowed_for_training(len(others), len(audit))
     test, borrowed = audit[:split], audit[split:]
-    training, outside = others + borrowed, traffic + borrowed
+    training, outside = others + borrowed.answered(), traffic + borrowed
     jury = Jury.fit(training.votes, training.fields, training.gold, labels=labels)
     predicted, confidence = jury.predict(test.votes, test.fields)
-    wrong = predicted != test.gold
+    wrong = (predicted != test.gold) | (test.gold == UNKNOWN)
     _, usual = jury.predict(outside.votes, outside.fields)
-    if is_no_better_than_chance(others + audit, labels):
+    if is_no_better_than_chance(others + audit.answered(), labels):
         usual = usual[:0]
     evidence = Evidence.gather(traffic=usual, confidence=confidence, wrong=wrong)
     return Trial(jury, evidence, len(training), predicted, confidence, wrong)

@@ -43,19 +43,24 @@ def corrected_rate(hits: ArrayLike, *, weights: Floats, strata: Ints, traffic: A
     return Figure.from_draws(min(1.0, rates @ shares), draws, len(hit))
 
 
-def tighter_margin(figure: Figure) -> tuple[float, int] | None:
+def tighter_margin(figure: Figure, doubt: float = 0.0) -> tuple[float, int] | None:
     """The next round half-width that is clearly narrower, and about how many more labels it takes."""
     if figure.low is None or figure.high is None:
         return None
     half = (figure.high - figure.low) / 2
-    margin = next((margin for margin in MARGINS if margin < 0.85 * half), None)
-    return None if margin is None else (margin, labels_for_margin(figure, margin))
+    margin = next((margin for margin in MARGINS if margin < 0.85 * half), 0.0)
+    return (margin, more) if (more := labels_for_margin(figure, margin, doubt)) else None
 
 
-def labels_for_margin(figure: Figure, margin: float) -> int:
-    """About how many more labels bring the interval's half-width down to `margin`."""
-    half = ((figure.high or 0) - (figure.low or 0)) / 2
-    return round_up(figure.n * ((half / margin) ** 2 - 1))
+def labels_for_margin(figure: Figure, margin: float, doubt: float) -> int | None:
+    """About how many more labels bring the interval's half-width down to `margin`, if any number would.
+
+    `doubt` is the part of the width that is due to non-response.
+    """
+    if 2 * margin <= doubt:
+        return None
+    width = (figure.high or 0) - (figure.low or 0)
+    return round_up(figure.n * (((width - doubt) / (2 * margin - doubt)) ** 2 - 1))
 
 
 def round_up(count: float) -> int:

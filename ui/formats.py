@@ -101,6 +101,8 @@ def interval(figure: Any, kind: str = "number") -> str:
 
 
 def with_interval(figure: Any, kind: str = "number") -> str:
-    """As in "81% (74–87%)"."""
+    """As in "81% (74–87%)", or the interval alone where there is no one value."""
     value, span = FORMATS[kind](part(figure, "value")), interval(figure, kind)
+    if span and value == UNDEFINED:
+        return span
     return f"{value} ({span})" if span else value

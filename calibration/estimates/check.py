@@ -8,11 +8,10 @@ from pydantic import BaseModel, Field, field_validator, model_validator
 
 from annotation.schemes import Scheme
 from annotation.settings import TaskSettings
-from calibration.estimates.figures import estimated_schemes, work_out
+from calibration.estimates.figures import Estimator, estimated_schemes
 from calibration.estimates.shapes import EstimatesQuery, Traffic
 from calibration.shares import read_share
 from judging.versions import current_version
-from stats.audit import MAX_NON_RESPONSE
 from stats.figure import Figure
 from stats.production import labels_for_margin
 from tenancy.errors import Refused
@@ -69,47 +68,47 @@ def check_threshold(project: Project, check: ThresholdCheck) -> CheckResult:
     scheme = scheme_to_estimate(project, check.scheme)
     since = timezone.now().date() - timedelta(days=check.days - 1) if check.days else check.since
     query = EstimatesQuery(since=since, until=check.until, where=check.where)
-    label = _label_named(scheme, check.label) if check.label else ""
-    figures = work_out(scheme, current_version(project, scheme.name), query)
-    figure: Figure = figures.rates[label] if label else getattr(figures, check.metric)
-    name = f"The rate of {label}" if label else f"The judge's {check.metric}"
+    label = _label_named(scheme, check.label) if check.label else None
+    estimator = Estimator(scheme, current_version(project, scheme.name), query)
+    if check.label:
+        bounded = estimator.rate(label, estimator.traffic, estimator.audited)
+    else:
+        bounded = estimator.agreement(estimator.audited, estimator.pairs)[check.metric == "accuracy"]
+    figure = bounded.figure
+    name = f"The rate of {label}" if check.label else f"The judge's {check.metric}"
 
     def answer(result: Result, message: str) -> CheckResult:
         return CheckResult(passed=result == "passed", result=result, message=message, figure=figure)
 
-    total = figures.n_items + figures.n_not_covered
+    total = int(estimator.traffic.size.sum()) + estimator.n_not_covered
     if not total:
         return answer("inconclusive", "No trace matches.")
-    if figure.value is None or figure.low is None or figure.high is None:
+    if figure.low is None or figure.high is None or bounded.least is None or bounded.most is None:
         return answer("inconclusive", f"{name} is not known. {figure.reason or ''}".strip())
-    if figures.n_not_covered > MAX_NOT_COVERED * total:
+    if estimator.n_not_covered > MAX_NOT_COVERED * total:
         return answer(
-            "inconclusive", f"The audit has yet to reach {figures.n_not_covered:,} of {total:,} traces."
+            "inconclusive", f"The audit has yet to reach {estimator.n_not_covered:,} of {total:,} traces."
         )
-    missing = figures.non_response.share
-    lacking = f"{percent(missing)} of the audit's items have no usable label. {FILL_THE_GAPS}"
-    if missing > MAX_NON_RESPONSE:
-        return answer("inconclusive", lacking)
 
     kind = "number" if check.metric == "kappa" else "percent"
     threshold = check.at_least if check.at_least is not None else check.at_most or 0.0
     side = 1 if check.at_least is not None else -1
-    ends = (figure.low, figure.high) if check.decide_on == "interval" else (figure.value,)
+    ends = (figure.low, figure.high) if check.decide_on == "interval" else (bounded.least, bounded.most)
     meets = [side * (end - threshold) >= -1e-12 for end in ends]
     found = f"{name} is {with_interval(figure, kind)} on {figure.n:,} audit labels"
     limit = f"{threshold:g}" if kind == "number" else f"{threshold * 100:g}%"
     wanted = f"at least {limit}" if side > 0 else f"at most {limit}"
-    if check.decide_on == "interval" and check.metric != "kappa" and len(set(meets)) == 1:
-        # The result must stand whatever people would have said of the items that they left.
-        widest = (figure.low * (1 - missing), figure.high * (1 - missing) + missing)
-        if [side * (end - threshold) >= -1e-12 for end in widest] != meets:
-            return answer("inconclusive", f"{found}, but it may or may not be {wanted}: {lacking}")
     if all(meets):
         return answer("passed", f"{found}, which is {wanted}.")
     if not any(meets):
         return answer("failed", f"{found}; it should be {wanted}.")
-    more = labels_for_margin(figure, max(abs(figure.value - threshold), 1e-6))
-    advice = f" About {more:,} more audit labels would tell." if 0 < more <= MAX_FORECAST else ""
+    # How far the threshold is from the middle of what the value could be.
+    distance = abs((bounded.least + bounded.most) / 2 - threshold)
+    more = labels_for_margin(figure, max(distance, 1e-6), bounded.doubt)
+    advice = f" About {more:,} more audit labels would tell." if more and more <= MAX_FORECAST else ""
+    if bounded.doubt:
+        missing = percent(estimator.non_response().share)
+        advice += f" {missing} of the audit's items have no usable label. {FILL_THE_GAPS}"
     return answer("inconclusive", f"{found}, so it may or may not be {wanted}.{advice}")
 
 
@@ -125,8 +124,8 @@ def scheme_to_estimate(project: Project, name: str) -> Scheme:
     return schemes[0]
 
 
-def _label_named(scheme: Scheme, text: str) -> str:
+def _label_named(scheme: Scheme, text: str) -> Any:
     value = scheme.clean(text)
     if isinstance(value, list) and len(value) != 1:
         raise Refused("Check one label at a time.")
-    return str(value[0] if isinstance(value, list) else value)
+    return value[0] if isinstance(value, list) else value

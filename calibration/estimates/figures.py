@@ -1,13 +1,14 @@
 """Working out a scheme's production figures."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
-from typing import Any
+from datetime import date, timedelta
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from django.db.models import Count, QuerySet
+from django.db.models.expressions import RawSQL
 from django.utils import timezone
 
 from annotation.models import Item
@@ -32,11 +33,11 @@ from calibration.estimates.traffic import (
 )
 from judging.models import PromptVersion
 from stats.audit import Mask, Sample, weighted_sample
-from stats.classification import accuracy, cohen_kappa
-from stats.confusion import Confusion, encode
+from stats.confusion import encode
 from stats.figure import Figure, Floats, Ints
-from stats.multiselect import encode_sets, exact_match, set_kappa
-from stats.production import NO_AUDIT, corrected_rate, tighter_margin
+from stats.multiselect import encode_sets
+from stats.non_response import Bounded, Responses, bounded_agreement, bounded_rate, bounded_set_agreement
+from stats.production import NO_AUDIT, tighter_margin
 from tenancy.models import Project
 from triage.audit.sample import Audit, Period, read_audit
 
@@ -66,20 +67,35 @@ def has_label(answer: Hashable, label: Any) -> bool:
 
 @dataclass(frozen=True)
 class Rows:
-    """Traffic counts or audit labels, with what slices them. Answers are positions in `Estimator.answers`."""
+    """Traffic counts or audit items, with what slices them. Answers are positions in `Estimator.answers`."""
 
     week: np.ndarray
     group: np.ndarray
     verdict: Ints
-    gold: Ints
-    weight: Floats
 
-    def __getitem__(self, rows: Mask) -> "Rows":
-        return Rows(self.week[rows], self.group[rows], self.verdict[rows], self.gold[rows], self.weight[rows])
+    def __getitem__(self, rows: Mask) -> Self:
+        return type(self)(*(column[rows] for column in vars(self).values()))
+
+
+@dataclass(frozen=True)
+class Counts(Rows):
+    size: Floats
+
+
+@dataclass(frozen=True)
+class Audited(Rows):
+    """A sample, its non-responses included."""
+
+    gold: Ints
+    responses: Responses
+
+
+R = TypeVar("R", bound=Rows)
 
 
 def monday(period: Period) -> str:
-    return (period[0] - timedelta(days=period[0].weekday())).isoformat()
+    day = date(1970, 1, 1) + timedelta(days=period[0])
+    return (day - timedelta(days=day.weekday())).isoformat()
 
 
 class Estimator:
@@ -88,86 +104,90 @@ class Estimator:
         self.items = items = chosen(query)
         self.audit = audit = read_audit(items, scheme.name)
         self.sample = weighted_sample(audit.periods, audit.members)
-        self.counted = tallies(items, version, query.by)
-        self.known = groups_and_verdicts(
-            items.filter(audit_member=True, gold__scheme=scheme.name), version, query.by
-        )
+        self.counted = tallies(items, audit.closings, version, query.by)
+        done = RawSQL("SELECT unnest(%s::bigint[])", [audit.items[~audit.members.waiting].tolist()])
+        self.known = groups_and_verdicts(items.filter(pk__in=done), version, query.by)
         # The first two are no answer: not judged, and abstained.
         self.answers: dict[Hashable, int] = {UNJUDGED: 0, None: 1}
 
-        self.labels_in_sample = self._rows_of(self.sample)
+        self.audited = self._audited(self.sample)
         covered = {key for key, inside in zip(audit.keys, self.sample.covered, strict=True) if inside}
-        self.traffic = self._rows(
-            [(*each[:3], None, each.size) for each in self.counted if each.period in covered]
-        )
-        self.pairs = self._rows_of(self._judged_sample(audit))
-        size = self.traffic.weight.sum()
-        self.judged_share = float(self.traffic.weight @ (self.traffic.verdict > 0) / size) if size else 0.0
+        counted = [each for each in self.counted if each.period in covered]
+        self.traffic = Counts(*self._columns(counted), np.array([each.size for each in counted], dtype=float))
+        self.pairs = self._judged_sample(audit)
+        size = self.traffic.size.sum()
+        self.judged_share = float(self.traffic.size @ (self.traffic.verdict > 0) / size) if size else 0.0
         self.corrects = self.judged_share >= JUDGED_TO_CORRECT
+        self.n_not_covered = sum(each.size for each in self.counted) - int(size)
 
     def _facts(self, item: int) -> tuple[str | None, Hashable]:
         return self.known.get(item, (None, UNJUDGED))
 
-    def _judged_sample(self, audit: Audit) -> Sample:
-        verdicts = self.labels_in_sample.verdict
+    def _judged_sample(self, audit: Audit) -> Audited:
+        verdicts = self.audited.verdict[self.audited.responses.answered]
         if not len(verdicts) or (verdicts > 0).mean() >= JUDGED_TO_COMPARE:
-            return self.sample
-        narrower = audit.waiting_for(np.array([self._facts(item)[1] is UNJUDGED for item in audit.items]))
-        return weighted_sample(narrower.periods, narrower.members)
+            return self.audited
+        judged = [item for item, (_, verdict) in self.known.items() if verdict is not UNJUDGED]
+        narrower = audit.waiting_for(~np.isin(audit.items, judged))
+        return self._audited(weighted_sample(narrower.periods, narrower.members))
 
-    def _rows_of(self, sample: Sample) -> Rows:
-        audit = self.audit
-        return self._rows(
-            [
-                (
-                    audit.keys[audit.members.period[row]],
-                    *self._facts(audit.items[row]),
-                    audit.gold[row],
-                    weight,
-                )
-                for row, weight in zip(sample.rows, sample.weights, strict=True)
-            ]
+    def _audited(self, sample: Sample) -> Audited:
+        audit, rows = self.audit, sample.whole
+        periods, items = audit.members.period[rows].tolist(), audit.items[rows].tolist()
+        return Audited(
+            *self._columns(
+                [(audit.keys[at], *self._facts(item)) for at, item in zip(periods, items, strict=True)]
+            ),
+            self._codes(audit.gold[row] for row in rows),
+            Responses.of(sample, audit.skipped),
         )
 
-    def _rows(self, rows: list[tuple[Any, ...]]) -> Rows:
-        def codes(column: int) -> Ints:
-            places = [self.answers.setdefault(hashable(row[column]), len(self.answers)) for row in rows]
-            return np.array(places, dtype=np.int64)
+    def _codes(self, answers: Iterable[Any]) -> Ints:
+        places = [self.answers.setdefault(hashable(answer), len(self.answers)) for answer in answers]
+        return np.array(places, dtype=np.int64)
 
+    def _columns(self, rows: Sequence[tuple[Any, ...]]) -> tuple[np.ndarray, np.ndarray, Ints]:
+        """Of `Rows`, from rows that begin with a period, a group and a verdict."""
         weeks = {period: monday(period) for period in self.audit.keys}
-        return Rows(
+        return (
             np.array([weeks[row[0]] for row in rows], dtype=object),
             np.array([row[1] for row in rows], dtype=object),
-            codes(2),
-            codes(3),
-            np.array([row[4] for row in rows], dtype=float),
+            self._codes(row[2] for row in rows),
         )
 
-    def figures(self, traffic: Rows, sample: Rows, pairs: Rows) -> SliceFigures:
-        rates, raw_rates = {}, {}
-        judged = traffic if self.corrects else pairs
-        judged = judged[judged.verdict > 1]
-        for label in self.labels:
-            holds = np.array([has_label(answer, label) for answer in self.answers])
-            stratum = self._strata(holds)
-            # Items that arrived or were judged between two queries still need a stratum with traffic in it.
-            sizes = np.maximum(
-                np.bincount(stratum[traffic.verdict], traffic.weight, stratum.max() + 1),
-                np.bincount(stratum[sample.verdict], minlength=stratum.max() + 1),
-            )
-            rates[str(label)] = corrected_rate(
-                holds[sample.gold], weights=sample.weight, strata=stratum[sample.verdict], traffic=sizes
-            )
-            total = judged.weight.sum()
-            raw_rates[str(label)] = float(judged.weight @ holds[judged.verdict] / total) if total else None
-        kappa, agreement = self._agreement(pairs[pairs.verdict > 1], audited=bool(len(sample.gold)))
+    def figures(self, traffic: Counts, sample: Audited, pairs: Audited) -> SliceFigures:
+        verdicts, weights = (
+            (traffic.verdict, traffic.size)
+            if self.corrects
+            else (pairs.verdict, pairs.responses.whole_weights)
+        )
+        total = weights @ (verdicts > 1)
+        kappa, accuracy = self.agreement(sample, pairs)
         return SliceFigures(
-            n_items=int(traffic.weight.sum()),
-            n_audit=len(sample.gold),
-            rates=rates,
-            raw_rates=raw_rates,
-            kappa=kappa,
-            accuracy=agreement,
+            n_items=int(traffic.size.sum()),
+            n_audit=int(sample.responses.answered.sum()),
+            rates={str(label): self.rate(label, traffic, sample).figure for label in self.labels},
+            raw_rates={
+                str(label): float(weights @ self._holding(label)[verdicts] / total) if total else None
+                for label in self.labels
+            },
+            kappa=kappa.figure,
+            accuracy=accuracy.figure,
+        )
+
+    def _holding(self, label: Any) -> Mask:
+        return np.array([has_label(answer, label) for answer in self.answers])
+
+    def rate(self, label: Any, traffic: Counts, sample: Audited) -> Bounded:
+        holds = self._holding(label)
+        stratum = self._strata(holds)
+        # Items that arrived or were judged between two queries still need a stratum with traffic in it.
+        sizes = np.maximum(
+            np.bincount(stratum[traffic.verdict], traffic.size, stratum.max() + 1),
+            np.bincount(stratum[sample.verdict], minlength=stratum.max() + 1),
+        )
+        return bounded_rate(
+            holds[sample.gold], sample.responses, strata=stratum[sample.verdict], traffic=sizes
         )
 
     def _strata(self, holds: Mask) -> Ints:
@@ -177,27 +197,34 @@ class Estimator:
             return places * 0
         return places if self.scheme.categories else np.where(places > 1, 2 + holds, places)
 
-    def _agreement(self, pairs: Rows, *, audited: bool) -> tuple[Figure, Figure]:
-        if not len(pairs.gold):
-            missing = Figure.undefined(NO_JUDGE if not self.version else NOT_JUDGED if audited else NO_AUDIT)
-            return missing, missing
+    def agreement(self, sample: Audited, pairs: Audited) -> list[Bounded]:
+        """Kappa and accuracy. Nobody asks a judge about what was skipped, so that may have any verdict."""
+        pairs = pairs[(pairs.verdict > 1) | ((pairs.verdict == 0) & ~pairs.responses.answered)]
+        if not pairs.responses.answered.any():
+            reason = (
+                NO_JUDGE if not self.version else NOT_JUDGED if sample.responses.answered.any() else NO_AUDIT
+            )
+            return [Bounded.exactly(Figure.undefined(reason))] * 2
         if self.scheme.categories:
             place = encode(self.answers, self.labels)
-            table = Confusion.from_codes(
-                place[pairs.gold], place[pairs.verdict], len(self.labels), weights=pairs.weight
+            return bounded_agreement(
+                place[pairs.gold], place[pairs.verdict], len(self.labels), pairs.responses
             )
-            return cohen_kappa(table), accuracy(table)
         ticks = encode_sets([each if isinstance(each, tuple) else () for each in self.answers], self.labels)
-        gold, verdict = ticks[pairs.gold], ticks[pairs.verdict]
-        return set_kappa(gold, verdict, weights=pairs.weight), exact_match(
-            gold, verdict, weights=pairs.weight
+        return bounded_set_agreement(
+            ticks[pairs.gold], ticks[pairs.verdict], pairs.verdict > 1, pairs.responses
         )
 
     def slices(self, column: str, names: Sequence[str | None]) -> list[NamedSlice]:
-        tables = (self.traffic, self.labels_in_sample, self.pairs)
+        def part(rows: R, name: str | None) -> R:
+            return rows[getattr(rows, column) == name]
+
         return [
             NamedSlice(
-                name=name, **dict(self.figures(*(rows[getattr(rows, column) == name] for rows in tables)))
+                name=name,
+                **dict(
+                    self.figures(part(self.traffic, name), part(self.audited, name), part(self.pairs, name))
+                ),
             )
             for name in names
         ]
@@ -216,19 +243,20 @@ class Estimator:
             version=self.version.public_id,
             judged_share=self.judged_share,
             corrects=self.corrects,
-            abstained=int((self.pairs.verdict == 1).sum()),
+            abstained=int((self.pairs.verdict[self.pairs.responses.answered] == 1).sum()),
         )
 
 
 def work_out(scheme: Scheme, version: PromptVersion | None, query: EstimatesQuery) -> SchemeEstimates:
     started = timezone.now()
     estimator = Estimator(scheme, version, query)
-    overall = estimator.figures(estimator.traffic, estimator.labels_in_sample, estimator.pairs)
-    widest = max(overall.rates.values(), key=lambda rate: (rate.high or 0) - (rate.low or 0))
-    tighter = tighter_margin(widest)
+    overall = estimator.figures(estimator.traffic, estimator.audited, estimator.pairs)
+    widths = [(rate.high or 0) - (rate.low or 0) for rate in overall.rates.values()]
+    widest = estimator.rate(estimator.labels[widths.index(max(widths))], estimator.traffic, estimator.audited)
+    tighter = tighter_margin(widest.figure, widest.doubt)
     return SchemeEstimates(
         **dict(overall),
-        n_not_covered=sum(tally.size for tally in estimator.counted) - overall.n_items,
+        n_not_covered=estimator.n_not_covered,
         n_audit_left=len(estimator.audit.items) - overall.n_audit - len(estimator.sample.non_response),
         non_response=estimator.non_response(),
         judge=estimator.judge(),

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable
+from datetime import UTC, datetime, time
 from typing import Any, NamedTuple
 
 from django.db.models import Count, Expression, FilteredRelation, Q, QuerySet, TextField, Value
@@ -10,7 +11,8 @@ from django.db.models.expressions import RawSQL
 from annotation.models import Item
 from calibration.estimates.shapes import Traffic
 from judging.models import PromptVersion
-from triage.audit.sample import DAY, Period
+from stats.figure import Floats
+from triage.audit.sample import PERIOD, Period, with_periods
 
 MAX_VALUES = 12
 # Fields are offered if the newest items show this many values of them or fewer.
@@ -40,11 +42,11 @@ def field_value(field: str) -> Expression:
 
 
 def chosen(traffic: Traffic) -> QuerySet[Item]:
-    items = Item.objects.alias(arrival_day=DAY)
+    items = Item.objects.all()
     if traffic.since:
-        items = items.filter(arrival_day__gte=traffic.since)
+        items = items.filter(arrived_at__gte=datetime.combine(traffic.since, time.min, UTC))
     if traffic.until:
-        items = items.filter(arrival_day__lte=traffic.until)
+        items = items.filter(arrived_at__lte=datetime.combine(traffic.until, time.max, UTC))
     if traffic.where:
         field, _, value = traffic.where.partition("=")
         items = items.alias(wanted_field=field_value(field.strip())).filter(wanted_field=value.strip())
@@ -56,16 +58,15 @@ def _with_verdicts(items: QuerySet[Item], version: PromptVersion | None, by: str
     return items.annotate(said=FilteredRelation("predictions", condition=by_version), group=field_value(by))
 
 
-def tallies(items: QuerySet[Item], version: PromptVersion | None, by: str) -> list[Tally]:
+def tallies(items: QuerySet[Item], closings: Floats, version: PromptVersion | None, by: str) -> list[Tally]:
     rows = (
-        _with_verdicts(items, version, by)
-        .annotate(day=DAY)
-        .values_list("day", "audit_share", "group", "said__version", "said__value")
+        with_periods(_with_verdicts(items, version, by), closings)
+        .values_list(*PERIOD, "group", "said__version", "said__value")
         .annotate(Count("pk"))
     )
     return [
-        Tally((day, share), group, hashable(value) if judged else UNJUDGED, size)
-        for day, share, group, judged, value, size in rows
+        Tally((day, closed, share), group, hashable(value) if judged else UNJUDGED, size)
+        for day, closed, share, group, judged, value, size in rows
     ]
 
 

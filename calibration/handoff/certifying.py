@@ -9,7 +9,7 @@ from annotation.models import Gold, Label
 from calibration.handoff.asking import ask_missing, is_asking
 from calibration.handoff.models import Certificate, Handoff
 from calibration.handoff.plan import Plan
-from stats.audit import MAX_NON_RESPONSE, Mask, equal_sample, unanswered_among
+from stats.audit import MAX_NON_RESPONSE, Mask, equal_sample
 from stats.certification import Judged, Trial, risk_to_spend, run_trial
 from stats.jury import NOT_ASKED
 from tenancy.activity import log_activity
@@ -34,14 +34,16 @@ def look_if_due(plan: Plan) -> Certificate | None:
         return None
     last_label = Label.objects.aggregate(pk=Max("pk"))["pk"] or 0
     audit = read_audit(plan.traffic(), plan.scheme.name)
-    rows = [row for row in equal_sample(audit.periods, audit.members) if audit.gold[row] in plan.labels]
-    Handoff.objects.update(audit_labels=len(rows), audit_items=len(audit.items))
-    if not (risk := risk_to_spend(checkpoints, len(rows), last_look, 1 - plan.settings.confidence)):
+    rows = equal_sample(audit.periods, audit.members)
+    labels = sum(audit.gold[row] in plan.labels for row in rows)
+    Handoff.objects.update(audit_labels=labels, audit_items=len(audit.items))
+    if not (risk := risk_to_spend(checkpoints, labels, last_look, 1 - plan.settings.confidence)):
         return None
-    missing = unanswered_among(audit.members, np.array(rows))
-    if missing > MAX_NON_RESPONSE * (missing + len(rows)):
+    # They count as errors, so with many of them a look would only waste the checkpoint.
+    missing = len(rows) - labels
+    if missing > MAX_NON_RESPONSE * len(rows):
         raise Conflict(
-            f"{missing:,} of the audit's {missing + len(rows):,} items have no usable label, "
+            f"{missing:,} of the audit's {len(rows):,} items have no usable label, "
             f"and the judges' errors may be among them. {FILL_THE_GAPS}"
         )
 
@@ -65,7 +67,7 @@ def look_if_due(plan: Plan) -> Certificate | None:
         traffic=traffic.only(np.flatnonzero(complete)),
         labels=len(plan.labels),
     )
-    return _record(plan, trial, len(rows), risk, last_label)
+    return _record(plan, trial, labels, risk, last_label)
 
 
 def _other_labels(plan: Plan) -> tuple[list[int], list[object]]:

@@ -26,9 +26,15 @@ class Handoff(ProjectOwned):
 
 class StopCause(models.TextChoices):
     DRIFT = "drift"
+    # It would be drift if the judge were wrong on the checks that have no answer.
+    UNCHECKED = "unchecked"
     CHANGED = "changed"
     MANAGER = "manager"
     REPLACED = "replaced"
+
+
+# Managers are told of these.
+UNASKED_STOPS = (StopCause.DRIFT, StopCause.UNCHECKED, StopCause.CHANGED)
 
 
 class Certificate(ProjectOwned):

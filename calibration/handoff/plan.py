@@ -18,6 +18,7 @@ from calibration.handoff.settings import HandoffPlan, HandoffSettings
 from judging.models import Prediction, PromptVersion
 from judging.versions import current_version, judges
 from stats.certification import Judged
+from stats.confusion import encode
 from stats.jury import ABSTAINED, NOT_ASKED
 from tenancy.blocks import did_you_mean
 from tenancy.errors import Conflict
@@ -154,4 +155,4 @@ class Plan:
             fields[row[item]] = model_fields(task, facets, signals) | (
                 {"handoff.flagged": True} if rule in flagging else {}
             )
-        return Judged(votes, fields, np.array([code[value] for value in gold], dtype=np.int64))
+        return Judged(votes, fields, encode(gold, self.labels))

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, field_validator
 
 from annotation.models import UNLIMITED, Label, Lane
 from annotation.settings import TaskSettings
-from calibration.handoff.models import Certificate, Handoff, StopCause
+from calibration.handoff.models import UNASKED_STOPS, Certificate, Handoff
 from calibration.handoff.plan import Plan
 from calibration.handoff.settings import HandoffSettings
 from calibration.handoff.switching import best_certificate
@@ -121,7 +121,7 @@ def status_of(project: Project) -> HandoffReply:
         _add_progress(status, Plan.of(project))
     except Conflict as obstacle:
         status.obstacle = obstacle.message
-    if stopped and status.state != "on" and stopped.stop_cause in (StopCause.DRIFT, StopCause.CHANGED):
+    if stopped and status.state != "on" and stopped.stop_cause in UNASKED_STOPS:
         status.last_stop = _describe(stopped)
     return status
 
@@ -143,7 +143,8 @@ def _add_progress(status: HandoffReply, plan: Plan) -> None:
     if last and last.labels_missing is None:
         status.message = (
             f"Not at this error. On {last.audit_labels:,} audit labels the judge is wrong too often, "
-            "or no better than chance. Tolerate more error, improve the rubric, or add a judge."
+            "or no better than chance. Skipped and tied items count as wrong. "
+            "Tolerate more error, improve the rubric, or add a judge."
         )
         return
     needed = last.audit_labels + (last.labels_missing or 0) if last else 0

@@ -9,7 +9,7 @@ from django.utils import timezone
 from annotation.models import Item
 from calibration.handoff import notices
 from calibration.handoff.asking import stop_asking
-from calibration.handoff.models import Certificate, StopCause
+from calibration.handoff.models import UNASKED_STOPS, Certificate, StopCause
 from calibration.handoff.plan import Plan
 from tenancy.activity import log_activity
 from tenancy.errors import Conflict
@@ -81,5 +81,5 @@ def stop(
     wake(project, KIND)
     if cause != StopCause.REPLACED:
         log_activity(project, actor, "handoff.stopped", f"Stopped the hand-off. {reason}")
-    if cause in (StopCause.DRIFT, StopCause.CHANGED):
+    if cause in UNASKED_STOPS:
         notices.tell_of_stop(project, certificate)

@@ -4,11 +4,12 @@ from datetime import timedelta
 from random import Random
 
 from django.db.models import F
+from django.utils import timezone
 
 from annotation.items import NewItem, store_items
 from annotation.labels import NewLabel, import_labels
-from annotation.models import Item
-from annotation.queue import next_assignment, submit
+from annotation.models import Assignment, Item
+from annotation.queue import next_assignment, skip, submit
 from judging.imports import import_verdicts
 
 OTHER = {"success": "failure", "failure": "success"}
@@ -69,10 +70,20 @@ def audit(project, member, count, **lookup):
     label(project, member, waiting.order_by("audit_draw")[:count])
 
 
-def review(access, count):
+def review(access, count, skips=lambda name: False):
     for _ in range(count):
         served = next_assignment(access)
-        submit(access, served.assignment.pk, {"outcome": truth(served.item.external_id)}, seconds=36)
+        if skips(served.item.external_id):
+            skip(access, served.assignment.pk)
+        else:
+            submit(access, served.assignment.pk, {"outcome": truth(served.item.external_id)}, seconds=36)
+
+
+def skip_all(project, member, items):
+    skipped = {"project": project, "member": member, "state": "skipped", "expires_at": timezone.now()}
+    Assignment.objects.bulk_create(
+        Assignment(item=item, content_id=item.content_id, lane="audit", **skipped) for item in items
+    )
 
 
 def days_pass(days):

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.core.management import CommandError, call_command
 from django.db.models import F
-from sklearn.metrics import cohen_kappa_score
+from sklearn.metrics import accuracy_score, cohen_kappa_score
 
 from annotation.items import NewItem, store_items
 from annotation.labels import NewLabel, import_labels
@@ -105,6 +105,54 @@ def test_skips_and_ties_are_shown_as_non_response(project, manager, person):
     assert "no usable label" in manager.client.get(project.url("estimates")).text
 
 
+def holds(figure, truth):
+    return figure["low"] <= truth <= figure["high"]
+
+
+@pytest.mark.parametrize("judged", ["nothing", "labelled", "everything"])
+def test_skips_that_follow_the_answer_cannot_mislead(project, manager, person, judged):
+    names = sim.names(TRAFFIC)
+    truths, said = [sim.truth(name) for name in names], [sim.verdict("judge-a", name) for name in names]
+    awkward = [name for name, *pair in zip(names, truths, said, strict=True) if "failure" in pair]
+    skipped = Item.objects.filter(audit_member=True, external_id__in=awkward).order_by("audit_draw")[3:]
+    sim.skip_all(project, person("annotator").member, skipped)
+    sim.label(project, manager.member, Item.objects.filter(audit_member=True).exclude(pk__in=skipped))
+    some = {"nothing": [], "labelled": [int(name[1:]) for name in audited()], "everything": TRAFFIC}
+    sim.judge(project, some[judged])
+    found = estimates(manager, by="size")
+    for rate in (found["rates"]["success"], found["by_week"][0]["rates"]["success"]):
+        assert holds(rate, pass_rate(names))
+        assert (rate["value"], "skipped" in rate["reason"]) == (None, True)
+    if judged != "nothing":
+        assert holds(found["kappa"], cohen_kappa_score(truths, said))
+        assert holds(found["accuracy"], accuracy_score(truths, said))
+        assert found["by_field"][1]["accuracy"]["low"] < 0.55
+    assert "Between " in manager.client.get(project.url("overview")).text
+
+    sim.label(project, manager.member, skipped)
+    rate = estimates(manager)["rates"]["success"]
+    assert rate["value"] == pytest.approx(pass_rate(names), abs=0.1)
+    assert rate["high"] - rate["low"] < 0.2
+
+
+def test_an_audit_that_is_all_skipped_says_so(project, manager):
+    sim.skip_all(project, manager.member, Item.objects.filter(audit_member=True))
+    assert estimates(manager)["rates"]["success"]["value"] is None
+    assert "no usable label" in manager.client.get(project.url("estimates")).text
+
+
+def test_labels_stay_in_the_sample_when_a_batch_arrives_the_same_day(project, manager):
+    sim.audit(project, manager.member, 100)
+    before = estimates(manager)
+    sim.arrive(project, range(600, 2400))
+    after = estimates(manager)
+    assert (after["n_audit"], after["rates"], after["n_not_covered"]) == (100, before["rates"], 1800)
+    sim.audit(project, manager.member, 30)
+    after = estimates(manager)
+    assert (after["n_audit"], after["n_items"]) == (130, 2400)
+    assert holds(after["rates"]["success"], pass_rate(sim.names(range(2400))))
+
+
 def test_by_week_and_by_field(project, manager):
     sim.days_pass(7)
     sim.arrive(project, range(600, 900))
@@ -178,7 +226,7 @@ def test_a_threshold_check(project, manager, query, result):
     )
 
 
-@pytest.mark.parametrize(("skipped", "decide_on"), [(8, "interval"), (40, "interval"), (40, "estimate")])
+@pytest.mark.parametrize(("skipped", "decide_on"), [(8, "interval"), (8, "estimate"), (40, "estimate")])
 def test_skipped_failures_cannot_pass_a_check(project, manager, person, skipped, decide_on):
     Item.objects.update(settled=True)
     reviewer = person("annotator").access
@@ -188,7 +236,7 @@ def test_skipped_failures_cannot_pass_a_check(project, manager, person, skipped,
     import_labels(project, [NewLabel(item.pk, manager.member.pk, {"outcome": "success"}) for item in rest])
     query = {"label": "success", "at_least": "0.95", "decide_on": decide_on}
     found = manager.api.get(project.url("api-estimates-check"), query).json()
-    assert (found["figure"]["value"], found["result"]) == (1, "inconclusive")
+    assert (found["figure"]["high"], found["result"]) == (1, "inconclusive")
     assert "no usable label" in found["message"]
 
 

@@ -354,6 +354,45 @@ def test_nothing_is_certified_while_people_tie_on_the_hard_items(project, manage
     assert "no usable label" in status["obstacle"]
 
 
+def test_a_few_skips_cannot_hide_the_errors_of_a_judge_that_errs_too_often(project, manager):
+    """It is wrong on one trace in 12, where 5% is tolerated, and people skip just those."""
+    sim.judge(
+        project,
+        TRAFFIC,
+        JUDGES,
+        lambda judge, name: contrary(judge, name) if int(name[1:]) % 12 == 0 else sim.truth(name),
+    )
+    members = Item.objects.filter(audit_member=True)
+    errors = sim.names(range(0, 500, 12))
+    sim.skip_all(project, manager.person.member, members.filter(external_id__in=errors, rule="")[:18])
+    sim.label(project, manager.person.member, members.filter(assignments=None))
+    status = manager.call("put", "api-handoff", TERMS | {"max_error": 0.05})
+    assert (status["state"], status["certificate"]["threshold"]) == ("not_yet", None)
+
+
+def test_skipping_the_judges_errors_stops_it_until_they_are_labelled(
+    project, manager, on, person, mailoutbox
+):
+    sim.arrive(project, range(500, 560))
+    sim.judge(project, range(500, 560), JUDGES, contrary)
+    manager.status()
+    unchecked = list(settled().filter(audit_member=True, external_id__in=sim.names(range(500, 560))))
+    Item.objects.filter(settled=False).update(wanted=0, has_blind_label=True)
+    sim.review(person("annotator").access, len(unchecked), skips=lambda name: True)
+    status = manager.status()
+    assert (status["state"], status["last_stop"]["stop_cause"]) == ("certified", "unchecked")
+    assert not settled().exists()
+    assert "no usable label" in mailoutbox[0].body
+    sim.label(project, manager.person.member, unchecked)
+    assert manager.call("post", "api-handoff-start")["last_stop"]["stop_cause"] == "drift"
+
+
+def test_a_stray_skip_does_not_stop_it(project, manager, on):
+    sim.skip_all(project, manager.person.member, settled().filter(audit_member=True, labelled=0)[:1])
+    status = manager.audit(20, assignments=None)
+    assert (status["state"], status["certificate"]["drift_evidence"] < 2) == ("on", True)
+
+
 def test_the_api_takes_percentages(manager):
     terms = manager.call("put", "api-handoff", {"max_error": "15%", "confidence": "95%"})["settings"]
     assert (terms["max_error"], terms["confidence"]) == (0.15, 0.95)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import cohen_kappa_score
 
-from stats.audit import Members, Periods, equal_sample, weighted_sample
+from stats.audit import Members, Periods, closing_times, equal_sample, weighted_sample
 from stats.certification import Evidence, Judged, fewest_labels, risk_to_spend, run_trial
 from stats.classification import cohen_kappa
 from stats.confusion import Confusion
@@ -23,7 +23,7 @@ from tests.public_data import expected, needs_public_data, rows
 def audit(sizes, *members, share=0.2):
     """Members are (period, draw, state), the state being a for answered, w for waiting or s for skipped."""
     period, draw, state = (np.array(column) for column in zip(*members, strict=True))
-    periods = Periods(np.array(sizes), np.broadcast_to(share, len(sizes)))
+    periods = Periods(np.array(sizes), np.broadcast_to(share, len(sizes)), np.arange(len(sizes)))
     return periods, Members(period, draw, state == "a", state == "w")
 
 
@@ -75,7 +75,25 @@ def test_no_sampled_member_lies_beyond_one_that_waits(members):
         assert not (
             members.waiting & (members.period == members.period[row]) & (members.draw <= members.draw[row])
         ).any()
-    assert sample.weights.sum() == pytest.approx(periods.sizes[sample.covered].sum())
+    assert sample.whole_weights.sum() == pytest.approx(periods.sizes[sample.covered].sum())
+
+
+@given(st.lists(st.one_of(st.none(), st.lists(st.floats(0, 0.199), max_size=5)), max_size=40))
+def test_no_arrival_takes_a_label_out_of_the_sample(events):
+    """An event is a batch of members' draws, or else a label on the lowest that waits."""
+    arrived, draw, labelled, sampled = np.zeros(0), np.zeros(0), np.zeros(0), set()
+    for time, batch in enumerate(events):
+        if batch:
+            arrived, draw = np.r_[arrived, [time] * len(batch)], np.r_[draw, batch]
+            labelled = np.r_[labelled, [np.inf] * len(batch)]
+        elif np.isinf(labelled).any():
+            labelled[np.argmin(draw + np.isfinite(labelled))] = time
+        waiting = np.isinf(labelled)
+        closings = closing_times(arrived=arrived[waiting], draw=draw[waiting], labelled=labelled[~waiting])
+        ones = np.ones(len(closings) + 1, dtype=int)
+        members = Members(np.searchsorted(closings, arrived), draw, ~waiting, waiting)
+        before, sampled = sampled, set(weighted_sample(Periods(100 * ones, 0.2 * ones, ones), members).rows)
+        assert before <= sampled
 
 
 @pytest.fixture

@@ -1,20 +1,20 @@
 """Reading the state of the audit from the database."""
 
 from dataclasses import dataclass, replace
-from datetime import UTC, date
 from typing import Any
 
 import numpy as np
-from django.db.models import Count, Exists, Max, OuterRef, QuerySet
-from django.db.models.functions import TruncDate
+from django.db.models import Count, Exists, FloatField, Func, IntegerField, Max, OuterRef, QuerySet
+from django.db.models.expressions import RawSQL
+from django.db.models.functions import Greatest
 
-from annotation.models import Assignment, Exposure, Gold, Item, Lane
-from stats.audit import Mask, Members, Periods, passed_over
-from stats.figure import Ints
+from annotation.models import Assignment, Exposure, Gold, Item, Label, Lane
+from stats.audit import DAY_SECONDS, Mask, Members, Periods, closing_times, passed_over
+from stats.figure import Floats, Ints
 
-# A day of arrival in UTC, and the audit share that was in force.
-Period = tuple[date, float]
-DAY = TruncDate("arrived_at", tzinfo=UTC)
+# The day of arrival in UTC, counted from 1970; how many periods closed before; and the audit share in force.
+Period = tuple[int, int, float]
+PERIOD = ("day", "closed", "audit_share")
 FILL_THE_GAPS = "Have someone label the skipped items, and adjudicate the ties."
 
 
@@ -22,6 +22,7 @@ FILL_THE_GAPS = "Have someone label the skipped items, and adjudicate the ties."
 class Audit:
     """The audit of some traffic under one scheme. `items`, `gold` and `skipped` line up with `members`."""
 
+    closings: Floats
     keys: list[Period]
     periods: Periods
     members: Members
@@ -36,22 +37,30 @@ class Audit:
         return replace(self, members=replace(members, answered=members.answered & ~lacking, waiting=waiting))
 
 
+class Seconds(Func):
+    """Since 1970."""
+
+    template = "date_part('epoch', %(expressions)s)"
+    output_field = FloatField()
+
+
+def with_periods(items: QuerySet[Any], closings: Floats) -> QuerySet[Any]:
+    """Adds the columns of `PERIOD`."""
+    arrived = "date_part('epoch', annotation_item.arrived_at)"
+    # What arrived at the very time of a closing is before it.
+    after = np.nextafter(closings, np.inf).tolist()
+    return items.annotate(
+        day=RawSQL(f"floor({arrived} / {DAY_SECONDS})::int", (), output_field=IntegerField()),
+        closed=RawSQL(f"width_bucket({arrived}, %s::float8[])", (after,), output_field=IntegerField()),
+    )
+
+
 def read_audit(traffic: QuerySet[Item], scheme: str) -> Audit:
     """`traffic` must be chosen without regard to labels."""
     members = traffic.filter(audit_member=True)
     rows = list(
-        members.annotate(day=DAY).values_list("pk", "day", "audit_share", "audit_draw", "has_blind_label")
+        members.values_list("pk", Seconds("arrived_at"), "audit_share", "audit_draw", "has_blind_label")
     )
-    # Counted second, so that every member's period is among these while items arrive.
-    sizes = {
-        (day, share): size
-        for day, share, size in traffic.annotate(day=DAY)
-        .values_list("day", "audit_share")
-        .annotate(Count("pk"))
-    }
-    keys = sorted(sizes)
-    place = {key: index for index, key in enumerate(keys)}
-    rows = [row for row in rows if row[1:3] in place]
     answers = dict(
         Gold.objects.filter(scheme=scheme, item__audit_member=True, blind_value__isnull=False).values_list(
             "item_id", "blind_value"
@@ -59,7 +68,7 @@ def read_audit(traffic: QuerySet[Item], scheme: str) -> Audit:
     )
 
     items = np.array([row[0] for row in rows], dtype=np.int64)
-    draw = np.array([row[3] for row in rows], dtype=float)
+    arrived, share, draw = (np.array([row[column] for row in rows], dtype=float) for column in (1, 2, 3))
     gold = [answers.get(row[0]) for row in rows]
     answered = np.array([value is not None for value in gold], dtype=bool)
     # A blind label with no answer to this scheme, or a tie, is a non-response: the lane will not come back.
@@ -68,14 +77,35 @@ def read_audit(traffic: QuerySet[Item], scheme: str) -> Audit:
     skipped = unlabelled & np.isin(items, list(skips.values_list("item_id", flat=True)))
     waiting = unlabelled & ~skipped
     waiting &= ~_passed_over(members, items, draw, answered, waiting)
+
+    closings = closing_times(arrived=arrived[waiting], draw=draw[waiting], labelled=_times_labelled())
+    counted = with_periods(traffic, closings).values_list(*PERIOD).annotate(Count("pk"))
+    sizes = {(day, closed, share): size for day, closed, share, size in counted}
+    days, closed = (arrived // DAY_SECONDS).astype(int), np.searchsorted(closings, arrived)
+    of_members = list(zip(days.tolist(), closed.tolist(), share.tolist(), strict=True))
+    # A period's items may have been deleted since its members were read.
+    keys = sorted({*sizes, *of_members})
+    place = {key: index for index, key in enumerate(keys)}
     return Audit(
+        closings,
         keys,
-        Periods(np.array([sizes[key] for key in keys], dtype=np.int64), np.array([key[1] for key in keys])),
-        Members(np.array([place[row[1:3]] for row in rows], dtype=np.int64), draw, answered, waiting),
+        Periods(
+            np.array([sizes.get(key, 1) for key in keys], dtype=np.int64),
+            np.array([key[2] for key in keys]),
+            np.array([key[0] for key in keys], dtype=np.int64),
+        ),
+        Members(np.array([place[key] for key in of_members], dtype=np.int64), draw, answered, waiting),
         items,
         gold,
         skipped,
     )
+
+
+def _times_labelled() -> Floats:
+    # An imported label keeps the time at which it was made, which may be before its item came here.
+    time = Seconds(Greatest("created_at", "item__arrived_at"))
+    labels = Label.objects.filter(blind=True, item__audit_member=True)
+    return np.array(labels.values_list(time, flat=True), dtype=float)
 
 
 def _passed_over(members: QuerySet[Item], items: Ints, draw: Any, answered: Mask, waiting: Mask) -> Mask:

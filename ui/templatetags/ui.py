@@ -45,7 +45,8 @@ def figure(
     value = estimate if isinstance(estimate, int | float | Decimal) else formats.part(estimate, "value")
     detail = formats.part(estimate, "reason") if value is None else formats.interval(estimate, kind)
     notes = [text for text in (detail, note) if text]
-    return {"label": label, "value": formats.FORMATS[kind](value), "notes": notes, "href": href, "tone": tone}
+    shown = formats.with_interval(estimate, kind) if value is None else formats.FORMATS[kind](value)
+    return {"label": label, "value": shown, "notes": notes, "href": href, "tone": tone}
 
 
 @register.inclusion_tag("components/confusion_matrix.html")
