@@ -1,3 +1,5 @@
+from datetime import datetime
+
 from django.db import models
 from django.utils import timezone
 
@@ -30,6 +32,8 @@ class Job(ProjectOwned):
     # Counts steps and changes of status. A broker message for an earlier turn is stale and is dropped.
     turn = models.BigIntegerField(default=0)
     wake_at = models.DateTimeField(default=timezone.now)
+    # Set while it waits out a failure that should pass. Try now moves `wake_at` ahead of it.
+    retry_at = models.DateTimeField(null=True)
     failures = models.PositiveSmallIntegerField(default=0)
     created_at = models.DateTimeField(default=timezone.now)
     finished_at = models.DateTimeField(null=True)
@@ -50,6 +54,18 @@ class Job(ProjectOwned):
     @property
     def is_finished(self) -> bool:
         return self.status not in UNFINISHED
+
+    @property
+    def next_try_at(self) -> datetime | None:
+        return self.wake_at if self.retry_at else None
+
+    @property
+    def seconds_to_next_try(self) -> int:
+        return max(0, round((self.wake_at - timezone.now()).total_seconds()))
+
+    @property
+    def is_hurried(self) -> bool:
+        return self.retry_at is not None and self.wake_at < self.retry_at
 
     @property
     def percent(self) -> int | None:

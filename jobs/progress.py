@@ -3,11 +3,12 @@
 import time
 from datetime import datetime
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from jobs.models import Job, Status
 
 PATIENCE_SECONDS = 20
+_CHANGING = ["status", "message", "state", "done", "total", "turn", "wake_at", "retry_at", "finished_at"]
 
 
 class JobProgress(BaseModel):
@@ -16,6 +17,7 @@ class JobProgress(BaseModel):
     title: str
     status: Status
     message: str
+    next_try_at: datetime | None = Field(description="Set while it waits out the failure in `message`.")
     done: int
     total: int | None
     created_at: datetime
@@ -30,6 +32,7 @@ def progress_of(job: Job) -> JobProgress:
         title=job.title,
         status=Status(job.status),
         message=job.message,
+        next_try_at=job.next_try_at,
         done=job.done,
         total=job.total,
         created_at=job.created_at,
@@ -44,5 +47,5 @@ def await_job(job: Job, seconds: float = PATIENCE_SECONDS) -> bool:
     while job.status == Status.RUNNING and (waited := time.monotonic() - started) < seconds:
         # Ever less often, so that requests which wait long take little from the others.
         time.sleep(min(0.03 + waited / 20, 0.5))
-        job.refresh_from_db(fields=["status", "message", "state", "done", "total", "turn", "finished_at"])
+        job.refresh_from_db(fields=_CHANGING)
     return job.status != Status.RUNNING

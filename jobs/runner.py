@@ -31,6 +31,9 @@ logger = logging.getLogger(__name__)
 # A repeated wake-up that no worker has taken by then is dropped, so that they do not pile up.
 REMINDER_SECONDS = 10
 MAX_FAILURES = 8
+# Steps that wait on another server go to threads, of which a worker has many, and leave its few slots free.
+CALLS_QUEUE = "calls"
+ARCHIVED = "The project is archived. This goes on when it is restored."
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class Outcome:
     status: Status
     message: str = ""
     delay: float = 0.0
+    after_failure: bool = False
 
 
 def carry_on(message: str = "") -> Outcome:
@@ -47,6 +51,11 @@ def carry_on(message: str = "") -> Outcome:
 def wait(seconds: float, message: str = "") -> Outcome:
     """Run the next step later. The message tells people why the job has stalled."""
     return Outcome(Status.RUNNING, message, seconds)
+
+
+def retry(seconds: float, problem: str) -> Outcome:
+    """Wait out a failure that should pass. People see it, and can have the job try at once."""
+    return Outcome(Status.RUNNING, problem, seconds, after_failure=True)
 
 
 def pause(message: str) -> Outcome:
@@ -67,14 +76,16 @@ Step = Callable[[Job], Outcome]
 class JobKind:
     title: str
     step: Step
+    # It calls a model or another server, and so it also stops while its project is archived.
+    calls_out: bool = False
 
 
 kinds: dict[str, JobKind] = {}
 periodic: dict[str, tuple[int, Callable[[], None]]] = {}
 
 
-def register_job(kind: str, title: str, step: Step) -> None:
-    kinds[kind] = JobKind(title, step)
+def register_job(kind: str, title: str, step: Step, *, calls_out: bool = False) -> None:
+    kinds[kind] = JobKind(title, step, calls_out)
 
 
 def every(seconds: int, function: Callable[[], None]) -> None:
@@ -104,7 +115,7 @@ def start_job(
             if not key:
                 raise
         else:
-            _wake(job.pk, job.turn)
+            _wake(job.pk, kind, job.turn)
             return job
 
 
@@ -113,7 +124,9 @@ def cancel_job(job: Job) -> None:
 
 
 def resume_job(job: Job) -> None:
-    """Continue a paused or failed job from where it stopped."""
+    """Continue a paused or failed job from where it stopped, or end its wait after a failure."""
+    now = timezone.now()
+    Job.objects.filter(pk=job.pk, retry_at__isnull=False, wake_at__gt=now).update(wake_at=now)
     stopped = (Status.PAUSED, Status.FAILED)
     try:
         with transaction.atomic():
@@ -122,12 +135,23 @@ def resume_job(job: Job) -> None:
         raise Conflict("The same work has been started again since.") from None
     if job.status != Status.RUNNING:
         raise Conflict(f"This is {job.status}, so it cannot be resumed.")
-    _wake(job.pk, job.turn)
+    _wake(job.pk, job.kind, job.turn)
+
+
+def follow_archiving(project: Project) -> None:
+    """Pause the jobs that call out, or resume those that archiving paused."""
+    jobs = Job.objects.filter(project=project, kind__in=[name for name in kinds if kinds[name].calls_out])
+    if project.archived_at:
+        for job in jobs.filter(status=Status.RUNNING):
+            _move(job, (Status.RUNNING,), status=Status.PAUSED, message=ARCHIVED)
+    else:
+        for job in jobs.filter(status=Status.PAUSED, message=ARCHIVED):
+            resume_job(job)
 
 
 def _move(job: Job, statuses: tuple[Status, ...], **changes: Any) -> None:
     Job.objects.filter(pk=job.pk, status__in=statuses).update(
-        turn=F("turn") + 1, wake_at=timezone.now(), **changes
+        turn=F("turn") + 1, wake_at=timezone.now(), retry_at=None, **changes
     )
     job.refresh_from_db()
 
@@ -146,10 +170,12 @@ def advance(job_id: int, turn: int) -> None:
             outcome = _run_step(job)
             going_on = _save(job, outcome)
     if going_on and outcome.delay < settings.JOB_TICK_SECONDS:
-        _wake(job_id, turn + 1, outcome.delay)
+        _wake(job_id, job.kind, turn + 1, outcome.delay)
 
 
 def _run_step(job: Job) -> Outcome:
+    if job.project.archived_at and kinds[job.kind].calls_out:
+        return pause(ARCHIVED)
     try:
         outcome = kinds[job.kind].step(job)
     except Refused as refusal:
@@ -166,14 +192,14 @@ def _run_step(job: Job) -> Outcome:
             return Outcome(
                 Status.FAILED, "An unexpected error kept recurring. The worker's log has the details."
             )
-        return wait(2**job.failures, "An unexpected error occurred. Trying again.")
+        return retry(2**job.failures, "An unexpected error occurred.")
     job.failures = 0
     return outcome
 
 
 def _save(job: Job, outcome: Outcome) -> bool:
     now = timezone.now()
-    row = Job.objects.filter(pk=job.pk)
+    row, wake_at = Job.objects.filter(pk=job.pk), now + timedelta(seconds=outcome.delay)
     progress = {"state": job.state, "done": job.done, "total": job.total}
     moved = row.filter(turn=job.turn).update(
         **progress,
@@ -181,7 +207,8 @@ def _save(job: Job, outcome: Outcome) -> bool:
         message=outcome.message,
         failures=job.failures,
         turn=job.turn + 1,
-        wake_at=now + timedelta(seconds=outcome.delay),
+        wake_at=wake_at,
+        retry_at=wake_at if outcome.after_failure else None,
         finished_at=None if outcome.status in UNFINISHED else now,
     )
     if not moved:  # cancelled meanwhile
@@ -193,15 +220,22 @@ def wake_due_jobs() -> None:
     """Wake the jobs whose wait is over, and those whose message or worker was lost."""
     now = timezone.now()
     running = Job.objects.filter(status=Status.RUNNING, wake_at__lte=now)
-    for job_id, turn in running.values_list("pk", "turn"):
-        _wake(job_id, turn, expires=REMINDER_SECONDS)
+    for job_id, kind, turn in running.values_list("pk", "kind", "turn"):
+        _wake(job_id, kind, turn, expires=REMINDER_SECONDS)
 
 
-def _wake(job_id: int, turn: int, delay: float = 0, expires: float | None = None) -> None:
+def _wake(job_id: int, kind: str, turn: int, delay: float = 0, expires: float | None = None) -> None:
+    queue = CALLS_QUEUE if kind in kinds and kinds[kind].calls_out else None
+
     def send() -> None:
         try:
             current_app.send_task(
-                "jobs.advance", [job_id, turn], countdown=delay or None, expires=expires, retry=False
+                "jobs.advance",
+                [job_id, turn],
+                queue=queue,
+                countdown=delay or None,
+                expires=expires,
+                retry=False,
             )
         except BrokerError as error:
             logger.warning("The broker is unavailable; job %s will be woken later: %s", job_id, error)

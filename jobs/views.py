@@ -65,6 +65,6 @@ class JobResume(ProjectAPIView):
 
     @extend_schema(request=None, responses=JobProgress)
     def post(self, request: Request, job: int) -> Response:
-        """Continue paused or failed work."""
+        """Continue paused or failed work, or have work that waits out a failure try now."""
         resume_job(found := _job(self.access, job))
         return Response(progress_of(found))

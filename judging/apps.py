@@ -8,6 +8,7 @@ class JudgingConfig(AppConfig):
         from annotation import extensions
         from jobs.runner import every, register_job
         from judging import signals, versions
+        from judging.engine import permits
         from judging.runs import arrivals, start
         from judging.settings import JudgeSettings
         from judging.workbench import wiring
@@ -28,10 +29,11 @@ class JudgingConfig(AppConfig):
                 lambda project: bool(JudgeSettings.of(project).model or versions.current_versions(project)),
             )
         )
-        register_job(start.KIND, "Judging", start.step)
-        register_job(arrivals.KIND, "Judging new items", arrivals.step)
+        register_job(start.KIND, "Judging", start.step, calls_out=True)
+        register_job(arrivals.KIND, "Judging new items", arrivals.step, calls_out=True)
         register_job(signals.KIND, "Updating the judge's signals", signals.step)
         every(2, arrivals.start_waiting)
+        every(10, permits.close_lapsed)
         entries.append(Entry(Group.JUDGE, 22, "Runs", "play_circle", "judge-runs"))
         entries.append(Entry(Group.JUDGE, 90, "Model", "smart_toy", "judge-connection", Permission.MANAGE))
         wiring.register()

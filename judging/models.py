@@ -184,8 +184,11 @@ class Spend(ProjectOwned):
     model = models.TextField()
     calls = models.BigIntegerField(default=0)
     unpriced_calls = models.BigIntegerField(default=0)
-    # Attempts that brought no answer. They cost nothing and are not among `calls`.
+    # Attempts that brought no answer. They are not among `calls`.
     failed_calls = models.BigIntegerField(default=0)
+    # The most that can have been billed for calls that timed out or were lost with a worker.
+    lost_calls = models.BigIntegerField(default=0)
+    lost_cost_usd = models.FloatField(default=0)
     input_tokens = models.BigIntegerField(default=0)
     output_tokens = models.BigIntegerField(default=0)
     cost_usd = models.FloatField(default=0)
@@ -222,6 +225,10 @@ class Permit(OrganisationOwned):
     slots = models.PositiveIntegerField(default=0)
     cost_usd = models.FloatField(default=0)
     calls = models.BigIntegerField(default=0)
+    # The most that its calls can have cost beyond what Spend holds. It is charged if the step never ends.
+    model = models.TextField(default="")
+    staked_calls = models.BigIntegerField(default=0)
+    staked_usd = models.FloatField(default=0)
     # Other jobs on the same version leave these alone, so that no call is paid for twice.
     items = ArrayField(models.BigIntegerField(), default=list)
     expires_at = models.DateTimeField()

@@ -165,7 +165,7 @@ class JudgeSettings(Section):
         if change.keys & type(self).model_fields.keys():
             arrivals.follow_settings(change.project, previous, actor=change.actor)
         if previous.model and self.model and previous.model.identity != self.model.identity:
-            start.abandon_paused_runs(change.project, previous.model)
+            start.abandon_stalled_runs(change.project, previous.model)
 
 
 def _with_support(alignment: JudgeAlignment, support: AiSupport | None) -> JudgeAlignment:

@@ -2,14 +2,13 @@
 
 from pydantic import BaseModel, Field
 
-from annotation.schemes import Radio
 from judging.connections import ModelSettings, connection_to, resolve
-from judging.engine.ask import call_once
+from judging.engine.ask import TEST_SCHEME, call_once, small_prompt
 from judging.engine.budget import cap_reached, price_problem, remaining
-from judging.engine.calls import Caller, OutOfAllowance
+from judging.engine.calls import Caller
 from judging.engine.prices import Price
-from judging.models import Abstention, PromptVersion
-from judging.prompts import Prompter
+from judging.engine.stake import OutOfAllowance, Stake
+from judging.models import Abstention
 from judging.providers.base import CallFailed
 from judging.replies import read_reply
 from judging.settings import JudgeSettings
@@ -40,19 +39,16 @@ def try_model(access: Access, settings: ModelSettings) -> ConnectionTest:
     connection = connection_to(project, model)
     connection.api_key, connection.rejected = model.api_key or connection.api_key, []
     connection.timeout = min(model.timeout, LONGEST_WAIT_SECONDS)
-    caller = Caller(model, connection, price, remaining(project))
-    scheme = Radio.model_validate(
-        {"name": "sum", "description": "Is the sum right?", "labels": ["yes", "no"]}
-    )
+    caller = Caller(model, connection, price, Stake(remaining(project)))
     try:
-        answer = call_once(project, caller, Prompter(PromptVersion(), scheme)("2 + 2 = 4"))
+        answer = call_once(project, caller, small_prompt())
     except OutOfAllowance:
         return ConnectionTest(ok=False, message=cap_reached(project))
     except CallFailed as error:
         return ConnectionTest(ok=False, message=str(error))
 
     rejected = sorted(caller.proven_rejected)
-    abstention = read_reply(answer.completion, scheme).abstention
+    abstention = read_reply(answer.completion, TEST_SCHEME).abstention
     remarks = [
         f"{model.model} answered in {duration(answer.seconds)}.",
         Abstention(abstention).label if abstention else "",

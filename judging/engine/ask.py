@@ -1,23 +1,35 @@
 """Single calls with a prompt of the caller's own, under the same budget as any other."""
 
 import asyncio
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from annotation.schemes import Radio
 from jobs.models import Job
 from jobs.runner import Outcome, pause
 from judging.connections import NoModel, connection_to
 from judging.engine import permits, setbacks
 from judging.engine.budget import Usage, price_problem, record
-from judging.engine.calls import Answer, Caller, OutOfAllowance
+from judging.engine.calls import Answer, Caller
 from judging.engine.prices import Price
 from judging.engine.progress import Progress, Tally
-from judging.models import Abstention
+from judging.engine.stake import OutOfAllowance, Stake
+from judging.models import Abstention, PromptVersion
+from judging.prompts import Prompter
 from judging.providers.base import CallFailed, Filtered, Prompt, TooLong
 from judging.replies import content_of
 from judging.settings import JudgeSettings
 from tenancy.errors import Refused
 from tenancy.models import Project
+
+TEST_SCHEME = Radio.model_validate(
+    {"name": "sum", "description": "Is the sum right?", "labels": ["yes", "no"]}
+)
+
+
+def small_prompt() -> Prompt:
+    """For finding out cheaply whether a model answers."""
+    return Prompter(PromptVersion(), TEST_SCHEME)("2 + 2 = 4")
 
 
 def call_once(project: Project, caller: Caller, prompt: Prompt, job: Job | None = None) -> Answer:
@@ -30,18 +42,22 @@ def call_once(project: Project, caller: Caller, prompt: Prompt, job: Job | None 
         async with Client(allowed) as client:
             return await caller.call(client, prompt)
 
+    with ThreadPoolExecutor(1) as thread:
+        call = thread.submit(asyncio.run, send())
+        try:
+            while not caller.stake.attend(call, permits.LIFETIME.seconds / 4):
+                caller.stake.recorded(usage)
+        finally:
+            caller.stake.close()
     try:
-        with ThreadPoolExecutor(1) as thread:
-            call = thread.submit(asyncio.run, send())
-            while job and not wait([call], permits.LIFETIME.seconds / 4).done:
-                permits.renew(job)
-            answer = call.result()
+        answer = call.result()
         answer.add_to(usage)
-    except CallFailed:
-        usage.failed_calls += 1
+    except CallFailed as error:
+        usage.add_failure(error)
         raise
     finally:
-        record(project, caller.model.model, usage)
+        record(project.pk, caller.model.model, usage)
+        caller.stake.recorded(usage, last=True)
     if job:
         tally = Tally.of(job)
         tally.add_usage(usage)
@@ -66,7 +82,7 @@ def ask(
     if not grant.slots:
         return setbacks.without_slots(grant)
     try:
-        caller = Caller(model, connection, price, grant.allowance)
+        caller = Caller(model, connection, price, Stake(grant.allowance, job))
         completion = call_once(project, caller, Prompt(prompt, json_schema), job).completion
     except OutOfAllowance as short:
         return setbacks.without_money(job, progress, short.cost_usd)
@@ -74,9 +90,7 @@ def ask(
         raise Refused(f"The model did not take the prompt. {refusal}") from None
     except CallFailed as error:
         progress.barren += 1
-        return setbacks.after_failures(
-            job, progress, connection, connection.concurrency, [error], patient=False
-        )
+        return setbacks.after_failures(job, progress, connection, connection.concurrency, [error])
     finally:
         permits.release(job)
     del job.state[Progress.key]

@@ -4,13 +4,12 @@ import asyncio
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 
 from annotation.items import lock_items, payloads
 from jobs.models import Job, Status
-from judging.engine import permits
 from judging.engine.budget import Usage, record
 from judging.engine.progress import Progress, Tally
 from judging.engine.sampling import Done, Drawn, Event, Failed, Sampler, Task
@@ -47,26 +46,30 @@ class Batch:
         from tenancy.outbound import allowed_addresses
 
         sampler, allowed = self.sampler, allowed_addresses(self.job.project.organisation)
-        sampler.deadline = time.monotonic() + seconds
+        sampler.deadline, stake = time.monotonic() + seconds, sampler.caller.stake
         with ThreadPoolExecutor(1) as thread:
             calls = thread.submit(asyncio.run, sampler.run(allowed))
             try:
                 over = False
                 while not over:
-                    over = bool(wait([calls], SAVE_SECONDS).done)
-                    self._save([sampler.events.popleft() for _ in range(len(sampler.events))])
+                    over = stake.attend(calls, SAVE_SECONDS)
+                    usage = self._save([sampler.events.popleft() for _ in range(len(sampler.events))])
+                    stake.recorded(usage, last=over and not calls.exception())
                     if not Job.objects.filter(pk=self.job.pk, status=Status.RUNNING).exists():
                         sampler.stop()
             finally:
                 sampler.stop()
+                stake.close()
             calls.result()
         sampler.caller.remember_rejections()
 
-    def _save(self, events: list[Event]) -> None:
+    def _save(self, events: list[Event]) -> Usage:
         drawn = [event for event in events if isinstance(event, Drawn)]
         done = [event for event in events if isinstance(event, Done)]
         failures = [event for event in events if isinstance(event, Failed)]
-        usage = Usage(failed_calls=len(failures))
+        usage = Usage()
+        for failure in failures:
+            usage.add_failure(failure.error)
         for answer in filter(None, (event.answer for event in drawn)):
             answer.add_to(usage)
             self.seconds_waited += answer.seconds
@@ -85,6 +88,7 @@ class Batch:
         retried(
             partial(self._write, [event.verdict for event in drawn], [event.judged for event in done], usage)
         )
+        return usage
 
     def _write(self, verdicts: list[Verdict], judged: list[Judged], usage: Usage) -> None:
         """Verdicts, spend and progress go together, so that a killed worker leaves them in agreement."""
@@ -97,8 +101,7 @@ class Batch:
             fetch(_INSERT, [as_json(rows)])
         if judged := [each for each in judged if each.item_id in existing]:
             self.keep(self.sampler.version, judged)
-        record(job.project, self.sampler.caller.model.model, usage)
-        permits.renew(job)
+        record(job.project_id, self.sampler.caller.model.model, usage)
         Job.objects.filter(pk=job.pk).update(state=job.state, done=job.done, total=job.total)
 
 

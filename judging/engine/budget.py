@@ -8,6 +8,7 @@ from django.db.models import Sum
 from judging.engine.estimate import Estimate
 from judging.engine.prices import Price
 from judging.models import Spend
+from judging.providers.base import CallFailed, Unanswered
 from judging.settings import Budget, JudgeSettings
 from tenancy.errors import Refused
 from tenancy.models import Project
@@ -25,17 +26,39 @@ class Usage:
     calls: int = 0
     unpriced_calls: int = 0
     failed_calls: int = 0
+    lost_calls: int = 0
+    lost_cost_usd: float = 0.0
     input_tokens: int = 0
     output_tokens: int = 0
     cost_usd: float = 0.0
 
+    def add_failure(self, error: CallFailed) -> None:
+        self.failed_calls += 1
+        if isinstance(error, Unanswered):
+            self.lost_calls += 1
+            self.lost_cost_usd += error.cost_usd
 
-@dataclass
+    @property
+    def charged(self) -> "Allowance":
+        """What counts towards the caps."""
+        return Allowance(self.cost_usd + self.lost_cost_usd, self.calls + self.lost_calls)
+
+
+@dataclass(frozen=True, slots=True)
 class Allowance:
-    """What may still be spent."""
+    """An amount of dollars and of calls, such as what may still be spent."""
 
     cost_usd: float = math.inf
     calls: float = math.inf
+
+    def __add__(self, other: "Allowance") -> "Allowance":
+        return Allowance(self.cost_usd + other.cost_usd, self.calls + other.calls)
+
+    def __sub__(self, other: "Allowance") -> "Allowance":
+        return Allowance(self.cost_usd - other.cost_usd, self.calls - other.calls)
+
+    def least(self, other: "Allowance") -> "Allowance":
+        return Allowance(min(self.cost_usd, other.cost_usd), min(self.calls, other.calls))
 
     def covers(self, cost_usd: float) -> bool:
         # What is free stays so when the money is gone.
@@ -45,15 +68,15 @@ class Allowance:
 _COUNTS = [field.name for field in fields(Usage)]
 _ADD = f"""
     INSERT INTO judging_spend AS s (project_id, model, {", ".join(_COUNTS)})
-    VALUES (%s, %s, {", ".join("%s" for _ in _COUNTS)})
+    SELECT id, %s, {", ".join("%s" for _ in _COUNTS)} FROM tenancy_project WHERE id = %s
     ON CONFLICT (project_id, model) DO UPDATE
     SET {", ".join(f"{name} = s.{name} + excluded.{name}" for name in _COUNTS)}
 """
 
 
-def record(project: Project, model: str, usage: Usage) -> None:
+def record(project_id: int, model: str, usage: Usage) -> None:
     if usage != Usage():
-        fetch(_ADD, [project.pk, model, *(getattr(usage, name) for name in _COUNTS)])
+        fetch(_ADD, [model, *(getattr(usage, name) for name in _COUNTS), project_id])
 
 
 def spent(project: Project) -> Usage:
@@ -62,7 +85,7 @@ def spent(project: Project) -> Usage:
 
 def remaining(project: Project) -> Allowance:
     budget = JudgeSettings.of(project).ai_budget
-    used = spent(project) if budget.capped else Usage()
+    used = (spent(project) if budget.capped else Usage()).charged
     return Allowance(
         math.inf if budget.cap_usd is None else budget.cap_usd - used.cost_usd,
         math.inf if budget.cap_calls is None else budget.cap_calls - used.calls,
@@ -85,7 +108,7 @@ def price_problem(project: Project, price: Price) -> str:
 
 
 def cap_reached(project: Project) -> str:
-    budget, used = JudgeSettings.of(project).ai_budget, spent(project)
+    budget, used = JudgeSettings.of(project).ai_budget, spent(project).charged
     if budget.cap_calls is not None and used.calls >= budget.cap_calls:
         return f"The cap of {budget.cap_calls:,} calls is reached. Raise ai_budget.cap_calls to go on."
     return (

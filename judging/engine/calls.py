@@ -5,11 +5,21 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from judging.connections import ModelSettings
-from judging.engine.budget import Allowance, Usage
+from judging.engine.budget import Usage
 from judging.engine.prices import Price
+from judging.engine.stake import Stake
 from judging.models import Connection
 from judging.prompts import BYTES_PER_TOKEN, count_tokens
-from judging.providers.base import CallFailed, Completion, NeedsAttention, ParameterRejected, Problem, Prompt
+from judging.providers.base import (
+    CallFailed,
+    Completion,
+    NeedsAttention,
+    Outage,
+    ParameterRejected,
+    Problem,
+    Prompt,
+    Unanswered,
+)
 from tenancy.errors import Refused
 from tenancy.text import load_json
 
@@ -19,11 +29,6 @@ if TYPE_CHECKING:
 MAX_REPLY_BYTES = 4 * 1024 * 1024
 _LONGEST_MESSAGE = 300
 _MOST_TOKENS = 100_000_000
-
-
-class OutOfAllowance(Exception):
-    def __init__(self, cost_usd: float) -> None:
-        self.cost_usd = cost_usd
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,11 +52,9 @@ class Answer:
 class Caller:
     """Calls one model within an allowance, and learns which parameters it refuses."""
 
-    def __init__(
-        self, model: ModelSettings, connection: Connection, price: Price, allowance: Allowance
-    ) -> None:
+    def __init__(self, model: ModelSettings, connection: Connection, price: Price, stake: Stake) -> None:
         self.model, self.connection = model, connection
-        self._price, self._allowance = price, allowance
+        self.price, self.stake = price, stake
         self._url = model.url + model.provider.path
         self._headers = model.provider.headers(connection.api_key)
         self._rejected = set(connection.rejected)
@@ -60,21 +63,18 @@ class Caller:
 
     async def call(self, client: "Client", prompt: Prompt) -> Answer:
         """Raises OutOfAllowance or CallFailed."""
-        # Set aside the most that it can cost, since other calls are in flight.
-        most = self._price.cost(2 * count_tokens(prompt), self.model.max_tokens) or 0.0
-        if not self._allowance.covers(most):
-            raise OutOfAllowance(most)
-        self._spend(most, 1)
+        most = self.price.cost(2 * count_tokens(prompt), self.model.max_tokens) or 0.0
+        await self.stake.draw(most)
+        cost = None
         try:
             answer = await self._answer(client, prompt)
+            cost = answer.cost_usd or 0.0
+        except Unanswered as error:
+            cost = error.cost_usd = most
+            raise
         finally:
-            self._spend(-most, -1)
-        self._spend(answer.cost_usd or 0.0, 1)
+            self.stake.settle(most, cost)
         return answer
-
-    def _spend(self, cost_usd: float, calls: int) -> None:
-        self._allowance.cost_usd -= cost_usd
-        self._allowance.calls -= calls
 
     async def _answer(self, client: "Client", prompt: Prompt) -> Answer:
         while True:
@@ -88,11 +88,11 @@ class Caller:
         read = _count(completion.input_tokens, count_tokens(prompt))
         written = _count(completion.output_tokens, len(completion.text) // BYTES_PER_TOKEN)
         temperature = None if "temperature" in rejected else self.model.temperature
-        cost = self._price.cost(read, written)
+        cost = self.price.cost(read, written)
         return Answer(completion, read, written, cost, time.monotonic() - started, temperature)
 
     async def _request(self, client: "Client", prompt: Prompt, rejected: frozenset[str]) -> Completion:
-        from tenancy.outbound import AddressRefused, OutboundError
+        from tenancy.outbound import AddressRefused, OutboundError, ReplyTooLarge, TimedOut
 
         provider = self.model.provider
         try:
@@ -105,7 +105,12 @@ class Caller:
                 max_bytes=MAX_REPLY_BYTES,
             )
         except OutboundError as error:
-            raise (NeedsAttention if isinstance(error, AddressRefused) else CallFailed)(str(error)) from None
+            kinds: dict[type, type[CallFailed]] = {
+                AddressRefused: NeedsAttention,
+                ReplyTooLarge: CallFailed,
+                TimedOut: Unanswered,
+            }
+            raise kinds.get(type(error), Outage)(str(error)) from None
         try:
             body = load_json(reply.body)
         except Refused:

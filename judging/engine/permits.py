@@ -10,16 +10,18 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from jobs.models import Job
-from judging.engine.budget import Allowance, remaining
+from judging.engine.budget import Allowance, Usage, record, remaining
 from judging.models import Connection, Permit, Throttle
 from tenancy.sql import fetch
 
 # Renewed while the step runs, so this is how long a killed worker's slots stay taken.
 LIFETIME = timedelta(seconds=10)
+# Each takes one of a worker's threads while it waits, and the rest are for other organisations.
+JOBS_AT_ONCE = 6
 # A throttle that no 429 has renewed for this long is forgotten.
 _THROTTLE_MEMORY = timedelta(minutes=10)
 
@@ -54,11 +56,15 @@ def take(
     throttle = Throttle.objects.filter(
         base_url=connection.base_url, resume_at__gt=now - _THROTTLE_MEMORY
     ).first()
-    if throttle and throttle.resume_at > now:
+    # A permit of its own that still has slots is that of a step which was killed.
+    _close(Permit.objects.filter(Q(expires_at__lt=now) | Q(job_id=job.pk, slots__gt=0)))
+    if throttle and throttle.resume_at > now and not job.is_hurried:
         release(job)
         return Grant(0, Allowance(), [], (throttle.resume_at - now).total_seconds())
-    Permit.objects.filter(expires_at__lt=now).delete()
-    others = list(Permit.objects.exclude(job_id=job.pk))
+    in_line = list(Permit.objects.order_by("pk"))
+    others = [each for each in in_line if each.job_id != job.pk]
+    place = next((place for place, each in enumerate(in_line) if each.job_id == job.pk), len(in_line))
+    ahead = sum(bool(other.slots) or number < place for number, other in enumerate(others))
 
     busy = {item for other in others if other.version_id == version for item in other.items}
     free = [item for item in items if item not in busy]
@@ -66,6 +72,7 @@ def take(
     on_endpoint = _share(limit, [other.slots for other in others if other.base_url == connection.base_url])
     in_organisation = _share(project.organisation.max_judge_concurrency, [other.slots for other in others])
     slots = math.ceil(min(len(free) if items else 1, on_endpoint, in_organisation))
+    slots = slots if ahead < JOBS_AT_ONCE else 0
 
     # Read after the others' permits: what one has spent meanwhile is then counted twice, never missed.
     left, in_project = remaining(project), [other for other in others if other.project_id == project.pk]
@@ -80,6 +87,7 @@ def take(
             "project_id": project.pk,
             "version_id": version,
             "base_url": connection.base_url,
+            "model": connection.model,
             "slots": slots,
             "cost_usd": allowance.cost_usd if slots and math.isfinite(allowance.cost_usd) else 0,
             "calls": int(allowance.calls) if slots and math.isfinite(allowance.calls) else 0,
@@ -90,12 +98,29 @@ def take(
     return Grant(slots, allowance, free)
 
 
-def renew(job: Job) -> None:
-    Permit.objects.filter(job_id=job.pk).update(expires_at=timezone.now() + LIFETIME)
+def renew(job: Job, staked_calls: int, staked_usd: float) -> bool:
+    """False if the permit has lapsed."""
+    held = Permit.objects.filter(job_id=job.pk)
+    expires_at = timezone.now() + LIFETIME
+    return bool(held.update(expires_at=expires_at, staked_calls=staked_calls, staked_usd=staked_usd))
 
 
 def release(job: Job) -> None:
-    Permit.objects.filter(job_id=job.pk).delete()
+    _close(Permit.objects.filter(job_id=job.pk))
+
+
+def close_lapsed() -> None:
+    _close(Permit.objects.filter(expires_at__lt=timezone.now()))
+
+
+@transaction.atomic(savepoint=False)
+def _close(permits: QuerySet[Permit]) -> None:
+    """What is still staked was never recorded, and is charged as lost."""
+    for permit in permits.select_for_update().order_by("pk"):
+        if permit.staked_calls:
+            lost = Usage(lost_calls=permit.staked_calls, lost_cost_usd=permit.staked_usd)
+            record(permit.project_id, permit.model, lost)
+        permit.delete()
 
 
 def hold_back(job: Job, connection: Connection, slots: int, seconds: float) -> None:

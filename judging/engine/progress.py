@@ -56,6 +56,10 @@ class Progress(_Kept):
     attempts: dict[str, int] = field(default_factory=dict)
     # Steps in a row in which calls failed and none was answered.
     barren: int = 0
+    # Those in a row whose failures were not of a kind that passes.
+    refused: int = 0
+    # By item id: how often it has failed while a test call was answered, since one last was not.
+    strikes: dict[str, int] = field(default_factory=dict)
     # Items a second, and seconds a call, in the last step.
     pace: float = 0.0
     latency: float = 0.0

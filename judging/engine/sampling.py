@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from annotation.display import DisplaySettings, Transcript, View, build_view, view_as_text
 from annotation.schemes import Scheme
-from judging.engine.calls import Answer, Caller, OutOfAllowance
+from judging.engine.calls import Answer, Caller
+from judging.engine.stake import OutOfAllowance
 from judging.models import Abstention, PromptVersion, Verdict
 from judging.predictions import Judged
 from judging.prompts import Prompter
@@ -68,6 +69,10 @@ class Sampler:
     stop_early: bool
     tasks: deque[Task]
     slots: int
+    # Make one call, to see whether the model answers again.
+    probing: bool = False
+    # The model is known to answer, so failures in a row are no sign of an outage.
+    retrying: bool = False
     # Filled here and emptied by the thread that saves them.
     events: deque[Event] = field(default_factory=deque)
     # No call starts after this. Calls in flight are paid for, so they are awaited.
@@ -86,7 +91,7 @@ class Sampler:
         from tenancy.outbound import Client
 
         async with Client(allowed) as client, asyncio.TaskGroup() as group:
-            for _ in range(self.slots):
+            for _ in range(1 if self.probing else self.slots):
                 group.create_task(self._work(client))
 
     async def _work(self, client: "Client") -> None:
@@ -101,7 +106,11 @@ class Sampler:
                 self.events.append(Failed(task.item_id, error))
                 self._failures_in_a_row += 1
                 outage = self._failures_in_a_row >= max(_FAILURES_OF_AN_OUTAGE, self.slots)
-                if outage or isinstance(error, RateLimited | NeedsAttention):
+                if (
+                    self.probing
+                    or (outage and not self.retrying)
+                    or isinstance(error, RateLimited | NeedsAttention)
+                ):
                     self.stop()
 
     async def _judge(self, client: "Client", task: Task) -> None:
@@ -166,4 +175,6 @@ class Sampler:
                 setattr(verdict, name, getattr(answer, name))
         self._failures_in_a_row = 0
         self.events.append(Drawn(verdict, answer))
+        if self.probing:
+            self.stop()
         return shown

@@ -3,24 +3,25 @@
 from collections.abc import Sequence
 
 from jobs.models import Job
-from jobs.runner import Outcome, pause, wait
+from jobs.runner import Outcome, pause, retry, wait
 from judging.engine import permits
 from judging.engine.budget import cap_reached, remaining
 from judging.engine.progress import Progress, Tally
 from judging.models import Connection
-from judging.providers.base import CallFailed, NeedsAttention, RateLimited
+from judging.providers.base import CallFailed, NeedsAttention, Outage, RateLimited
 
 TURN_SECONDS = 0.2
 MAX_BACKOFF_SECONDS = 60
 MAX_RETRY_AFTER_SECONDS = 600
-# Steps without an answer before a job pauses: about 8 s if it has never had one, else about 5 minutes.
+# Steps in which every call is turned down before a job pauses: about 8 s if it has never had an answer,
+# else about 5 minutes.
 TRIES_AT_FIRST = 5
 TRIES_LATER = 12
 
 
 def without_slots(grant: permits.Grant) -> Outcome:
     if grant.held_back:
-        return wait(grant.held_back, "Waiting, because the provider is limiting the rate of calls.")
+        return retry(grant.held_back, "The provider is limiting the rate of calls.")
     return wait(TURN_SECONDS, "Waiting for its turn: other runs are using the model.")
 
 
@@ -38,7 +39,7 @@ def after_failures(
     slots: int,
     errors: Sequence[CallFailed],
     *,
-    patient: bool,
+    patient: bool = False,
 ) -> Outcome:
     """`progress.barren` counts this step already."""
     if stopper := next((error for error in errors if isinstance(error, NeedsAttention)), None):
@@ -48,10 +49,12 @@ def after_failures(
     if limits := [error for error in errors if isinstance(error, RateLimited)]:
         seconds = min(max(backoff, *(limit.seconds or 0 for limit in limits)), MAX_RETRY_AFTER_SECONDS)
         permits.hold_back(job, connection, slots, seconds)
-        return wait(seconds, str(limits[-1]))
+        return retry(seconds, str(limits[-1]))
     if not progress.barren:
         return wait(TURN_SECONDS)
-    if not patient and progress.barren >= (TRIES_LATER if Tally.of(job).calls else TRIES_AT_FIRST):
-        progress.barren = 0
+    passing = progress.strikes or any(isinstance(error, Outage) for error in errors)
+    progress.refused = 0 if passing else progress.refused + 1
+    if not patient and progress.refused >= (TRIES_LATER if Tally.of(job).calls else TRIES_AT_FIRST):
+        progress.barren = progress.refused = 0
         return pause(f"Calls keep failing. {errors[-1]}")
-    return wait(backoff, f"Calls are failing; trying again. {errors[-1]}")
+    return retry(backoff, f"Calls are failing. {errors[-1]}")

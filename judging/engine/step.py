@@ -1,6 +1,5 @@
 """The step that any job runs to have versions judge items."""
 
-import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,14 +13,15 @@ from jobs.runner import Outcome, carry_on, pause
 from judging.connections import connection_to
 from judging.engine import permits, setbacks
 from judging.engine.batch import Batch, Keep, load_tasks
+from judging.engine.blame import give_up_hopeless
 from judging.engine.budget import price_problem
 from judging.engine.calls import Caller
 from judging.engine.prices import Price
 from judging.engine.progress import Progress, Tally
 from judging.engine.sampling import Sampler
+from judging.engine.stake import Stake
 from judging.models import PromptVersion
 from judging.predictions import Judged, store_predictions
-from judging.providers.base import CallFailed
 from judging.settings import JudgeSettings
 from judging.versions import is_outdated, model_of
 from tenancy.errors import Refused
@@ -33,7 +33,6 @@ SHORTEST_STEP_SECONDS = 3.3
 LONGEST_STEP_SECONDS = 10.0
 SMALLEST_BATCH = 64
 LARGEST_BATCH = 2000
-MAX_ATTEMPTS = 4
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Work:
     must_complete: bool = False
     # Draw no more samples once they cannot change the vote.
     stop_early: bool = False
-    # Wait out an outage however long it lasts, since nobody is watching.
+    # Keep trying even when the provider turns every call down, since later items may fare better.
     patient: bool = False
 
 
@@ -87,17 +86,21 @@ def _advance(job: Job, work: Work, version: PromptVersion, progress: Progress) -
         task, started = TaskSettings.of(project), time.monotonic()
         tasks = load_tasks(version, grant.items)
         progress.remove(job, set(grant.items) - {each.item_id for each in tasks})  # deleted meanwhile
-        caller = Caller(model, connection, price, grant.allowance)
+        caller = Caller(model, connection, price, Stake(grant.allowance, job))
         scheme = task.scheme(version.scheme)
         sampler = Sampler(version, scheme, task, caller, work.k, work.stop_early, tasks, grant.slots)
+        sampler.retrying = any(str(item) in progress.strikes for item in grant.items)
+        sampler.probing = bool(progress.barren) and not sampler.retrying
         batch = Batch(job, progress, sampler, work.keep)
         batch.run(seconds)
+        if batch.failures:
+            _count_failures(batch)
     finally:
         permits.release(job)
 
     if batch.answered:
-        progress.barren, progress.needs = 0, 0.0
-        progress.pace = batch.finished / (time.monotonic() - started)
+        progress.barren, progress.refused, progress.needs = 0, 0, 0.0
+        progress.pace = 0.0 if sampler.probing else batch.finished / (time.monotonic() - started)
         progress.latency = batch.seconds_waited / batch.answered
     if batch.failures:
         return _after_failures(work, batch)
@@ -120,20 +123,19 @@ def _next_items(work: Work, progress: Progress, size: int) -> list[int]:
     return sorted(progress.pending, key=lambda item: progress.attempts.get(str(item), 0))[:size]
 
 
-def _after_failures(work: Work, batch: Batch) -> Outcome | None:
-    job, progress, tally = batch.job, batch.progress, Tally.of(batch.job)
+def _count_failures(batch: Batch) -> None:
+    progress, tally = batch.progress, Tally.of(batch.job)
     tally.last_error = str(batch.failures[-1].error)
-    tally.store(job)
-    progress.barren += not batch.answered
-    own = [failure.item_id for failure in batch.failures if type(failure.error) is CallFailed]
-    for item in own:
-        progress.attempts[str(item)] = progress.attempts.get(str(item), 0) + 1
-    # An item is to blame if others are answered meanwhile, or if it is among a few left over at the end.
-    few_left = progress.exhausted and len(progress.pending) <= math.ceil(tally.judged / 10)
-    if batch.answered or (few_left and not work.patient):
-        hopeless = [item for item in own if progress.attempts[str(item)] >= MAX_ATTEMPTS]
-        progress.remove(job, hopeless)
-        progress.given_up += hopeless
+    tally.store(batch.job)
+    for failure in batch.failures:
+        progress.attempts[str(failure.item_id)] = progress.attempts.get(str(failure.item_id), 0) + 1
+    if not batch.answered:
+        progress.barren += 1
+        give_up_hopeless(batch)
+
+
+def _after_failures(work: Work, batch: Batch) -> Outcome | None:
+    job, progress = batch.job, batch.progress
     if progress.exhausted and not progress.pending:
         return None
     errors, sampler = [failure.error for failure in batch.failures], batch.sampler
@@ -147,6 +149,7 @@ def _conclude(job: Job, work: Work, progress: Progress) -> Outcome | None:
     if failed and work.must_complete:
         job.done -= failed
         progress.pending, progress.given_up, progress.barren = progress.given_up, [], 0
+        progress.strikes = {}
         return pause(f"Calls for {failed:,} of the items keep failing. {tally.last_error}")
     tally.failed += failed
     tally.store(job)

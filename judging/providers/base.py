@@ -29,7 +29,18 @@ class CallFailed(Exception):
     """No answer came. Trying again may help."""
 
 
-class RateLimited(CallFailed):
+class Outage(CallFailed):
+    """The provider is down, overloaded or out of reach. That passes with no one's help."""
+
+
+class Unanswered(Outage):
+    """The call timed out, and may be billed all the same."""
+
+    # The most that it can have cost.
+    cost_usd = 0.0
+
+
+class RateLimited(Outage):
     def __init__(self, message: str, seconds: float | None) -> None:
         super().__init__(message)
         self.seconds = seconds
@@ -70,6 +81,8 @@ _TOO_LONG = (
     r"context[ _](length|window|size)|maximum (model|context) length|(prompt|input) is too long"
     r"|input token count|too many tokens|reduce the length|`inputs` tokens"
 )
+# Besides 429 and the server's errors, these are what OpenAI's and Anthropic's own clients retry.
+_PASSING = (408, 409)
 _SPENT = r"insufficient_quota|credit.balance|billing_hard_limit|spend_limit_(exceeded|reached)"
 _BAD_KEY = r"api.key.(not.valid|invalid|expired)|valid api key"
 _NO_SUCH_MODEL = r"model_not_(found|supported)|not a valid model"
@@ -135,7 +148,7 @@ class Provider:
             return NeedsAttention(f"The model or the base URL was not found. {said}")
         if status < 400:
             return NeedsAttention(f"The base URL redirects, and redirects are not followed. {said}")
-        return CallFailed(said)
+        return Outage(said) if status >= 500 or status in _PASSING else CallFailed(said)
 
 
 def without(parameters: dict[str, Any], rejected: Collection[str]) -> dict[str, Any]:

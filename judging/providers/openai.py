@@ -10,6 +10,7 @@ from judging.providers.base import (
     CallFailed,
     Completion,
     NeedsAttention,
+    Outage,
     ParameterRejected,
     Problem,
     Prompt,
@@ -57,7 +58,7 @@ class Compatible(Provider):
         # A filtered choice may have no message at all.
         message, finish = choice.get("message") or {}, str(choice.get("finish_reason")).lower()
         if finish == "error":
-            raise CallFailed("The model failed in the middle of its reply.")
+            raise Outage("The model failed in the middle of its reply.")
         content = message.get("content") or message.get("refusal") or ""
         if isinstance(content, list):
             content = "".join(part["text"] for part in content if part.get("type") == "text")

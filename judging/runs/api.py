@@ -75,6 +75,8 @@ class Spent(BaseModel):
     calls: int
     unpriced_calls: int = Field(description="Calls that `cost_usd` leaves out, for want of a price.")
     failed_calls: int
+    lost_calls: int = Field(description="At most this many timed out or were lost with a worker.")
+    lost_cost_usd: float = Field(description="The most that those cost. Both count towards the caps.")
     input_tokens: int
     output_tokens: int
     total_tokens: int

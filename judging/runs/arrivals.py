@@ -96,7 +96,7 @@ def step(job: Job) -> Outcome:
     # During an outage newcomers join the round, so that an item that always fails cannot hold them up.
     progress = Progress.of(job)
     if job.state.get("version") != version.pk or not job.state.get("round") or progress.barren:
-        Progress(attempts=progress.attempts, barren=progress.barren).store(job)
+        Progress(attempts=progress.attempts, barren=progress.barren, strikes=progress.strikes).store(job)
         rows = waiting.order_by("pk").values_list("pk", flat=True)[:ROUND]
         job.state |= {"version": version.pk, "round": list(rows)}
     # By row, not by item: an item that changes again during the round has a later row, which stays.

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Exists, F, Max, OuterRef, QuerySet
+from django.db.models import Exists, F, Max, OuterRef, Q, QuerySet
 
 from annotation.models import Gold, Item
 from jobs.models import UNFINISHED, Job, Status
@@ -221,9 +221,9 @@ def unfinished_runs(project: Project, scheme: str | None = None) -> QuerySet[Job
     return runs if scheme is None else runs.filter(params__schemes__contains=[scheme])
 
 
-def abandon_paused_runs(project: Project, model: ModelSettings) -> None:
-    """The project has left this model, and resuming would only call it again."""
-    for job in unfinished_runs(project).filter(status=Status.PAUSED):
+def abandon_stalled_runs(project: Project, model: ModelSettings) -> None:
+    """The project has left this model, and going on would only call it again."""
+    for job in unfinished_runs(project).filter(Q(status=Status.PAUSED) | Q(retry_at__isnull=False)):
         versions = PromptVersion.objects.filter(pk__in=[part["version"] for part in job.params["parts"]])
         if versions.filter(model=model.identity).exists():
             cancel_job(job)

@@ -30,6 +30,7 @@ class Fault(Enum):
     NO_SUCH_MODEL = auto()
     TOO_LONG = auto()
     REFUSAL = auto()
+    INVALID = auto()
 
 
 @dataclass
@@ -96,10 +97,12 @@ class FakeModel:
         return self
 
     def __exit__(self, *exception):
-        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        if self._runner.sites:
+            asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+        self._socket.close()
 
     async def _start(self):
         app = web.Application(client_max_size=2**27)
@@ -107,6 +110,17 @@ class FakeModel:
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True)
         await self._runner.setup()
         await web.SockSite(self._runner, self._socket, backlog=1024).start()
+
+    def stop_listening(self):
+        """Connections are cut, and new ones refused, until `listen`."""
+        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        # Bound but not listening, so that nothing else gets the port.
+        self._socket = socket.socket()
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self._socket.bind(("127.0.0.1", self.port))
+
+    def listen(self):
+        asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
 
     async def _handle(self, request):
         self.requests += 1
@@ -134,6 +148,8 @@ class FakeModel:
         await asyncio.sleep(self.latency)
         if answer is Fault.REFUSAL:
             return dialect.refusal(tokens)
+        if answer is Fault.INVALID:
+            return dialect.invalid("The request is not valid.")
         if isinstance(answer, Fault):
             return dialect.errors[answer.name]
         if not isinstance(answer, Text | dict):

@@ -193,16 +193,6 @@ def test_an_unknown_price_is_not_zero(project, configure):
         start(project)
 
 
-def test_an_outage_pauses_the_run_and_stores_nothing(project, connect):
-    model = connect(lambda call: Fault.OVERLOADED)
-    add_items(project, 100)
-    job = run(project)
-    assert (job.status, job.done, Verdict.objects.count()) == ("paused", 0, 0)
-    assert "overloaded" in job.message and spent(project).failed_calls == len(model.calls) < 100
-    model.answer = lambda call: "success"
-    assert run(project).pk == job.pk and Prediction.objects.count() == 100
-
-
 def test_an_item_that_always_fails_does_not_hold_up_the_run(project, connect):
     model = connect(lambda call: Fault.OVERLOADED if "Task 3." in call.item else "success")
     add_items(project, 10)

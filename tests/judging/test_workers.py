@@ -9,13 +9,16 @@ import yaml
 from django.core.management import call_command
 from django_scopes import scopes_disabled
 
+from annotation import rescoring
 from jobs.progress import await_job
+from jobs.runner import start_job
 from judging.engine.budget import spent
 from judging.models import Permit, Prediction, Verdict
 from tenancy.models import Project
+from tenancy.scopes import project_scope
 from tests.fakes.llm import KEY
 from tests.fakes.replay import by_model, replay
-from tests.judging.runs import add_items, start
+from tests.judging.runs import add_items, start, take_step
 from tests.public_data import FOLDER, needs_public_data, rows
 
 PATIENCE = 120
@@ -85,9 +88,39 @@ def test_a_run_survives_a_killed_worker_and_a_wiped_redis(worker, beat, valkey, 
     worker.start()
     assert await_job(job, PATIENCE) and job.status == "done"
     assert Verdict.objects.count() == Prediction.objects.count() == spent(project).calls == 200
+    assert spent(project).lost_calls >= len(model.calls) - 200 > 0
     asked = Counter(call.item for call in model.calls)
     assert {asked[call.item] for call in model.calls[:40]} == {1}
     assert (job.done, job.state["tally"]["calls"], Permit.objects.count()) == (200, 200, 0)
+
+
+def test_calls_lost_with_a_killed_worker_count_towards_the_cap(worker, project, connect, configure):
+    model = connect(latency=PATIENCE)
+    configure(ai_budget={"cap_calls": 12, "prices": {"fake": [5, 5]}})
+    add_items(project, 12)
+    job = start(project)
+    wait_until(lambda: model.in_flight == 8)
+    worker.kill()
+
+    model.latency = 0
+    wait_until(lambda: take_step(job).status != "running")
+    used = spent(project)
+    assert (job.status, len(model.calls), used.calls, used.lost_calls) == ("paused", 12, 4, 8)
+    assert used.lost_cost_usd > 2 * used.cost_usd > 0
+
+
+def test_slow_models_hold_up_no_other_work(worker, project, connect, make_project, fake_model):
+    slow = connect(latency=PATIENCE, config={"concurrency": 64})
+    for item in add_items(project, 4):
+        start(project, item_ids=[item])
+    wait_until(lambda: slow.in_flight >= 2)
+
+    other = make_project({"ai_support": fake_model().ai_support()}, org="other")
+    with project_scope(other):
+        add_items(other, 3)
+        jobs = [start(other), start_job(other, rescoring.KIND)]
+        assert all(await_job(job, PATIENCE / 4) and job.status == "done" for job in jobs)
+    wait_until(lambda: slow.in_flight == 4)
 
 
 def test_overlapping_runs_share_the_concurrency_and_pay_for_each_verdict_once(worker, beat, project, connect):
