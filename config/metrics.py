@@ -16,6 +16,7 @@ from annotation.models import Item
 from config import health
 from ingestion.langfuse.models import LangfuseSource
 from jobs.models import Job, Status
+from jobs.runner import CALLS_QUEUE
 from judging.models import Spend
 from tenancy.access import key_in
 from tenancy.errors import NotFound, NotLoggedIn
@@ -44,7 +45,7 @@ class Installation(Collector):
             up.add_metric([part], answers)
         yield up
         if parts["redis"]:
-            waiting = redis_client().llen("celery")
+            waiting = sum(redis_client().llen(queue) for queue in ("celery", CALLS_QUEUE))
             yield GaugeMetricFamily("assay_broker_messages", "Steps that wait for a worker.", waiting)
         if parts["database"]:
             projects = Project.objects.values_list("pk", "organisation__slug", "slug")

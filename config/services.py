@@ -2,13 +2,17 @@
 
 import errno
 import gc
+import multiprocessing.connection
 import os
+import signal
 import socket
+import threading
 import warnings
 from importlib import import_module
 from typing import Any
 
 from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
+from celery.signals import worker_shutting_down
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from django.db import connection
@@ -18,7 +22,8 @@ from gunicorn.app.base import BaseApplication
 from config import health  # noqa: F401  Connects the worker's heartbeat.
 from config.celery import app
 from config.home import StartupError
-from config.supervisor import STOP_SECONDS
+from config.supervisor import STOP_SECONDS, lead_own_group
+from jobs.runner import CALLS_QUEUE
 
 SHARED_MODULES = ["celery.apps.worker", "celery.bin.celery", "kombu.transport.redis"]
 
@@ -86,13 +91,43 @@ def run_web(listener: socket.socket) -> None:
 
 
 def run_worker(slots: int) -> None:
+    """Slots for steps that compute, and one process of threads for those that wait on another server."""
     # Celery's warning about root concerns pickled messages, which are not accepted.
     warnings.simplefilter("ignore", SecurityWarning)
     # This one concerns late acknowledgement, which is not used: PostgreSQL remembers unfinished work.
     warnings.simplefilter("ignore", CPendingDeprecationWarning)
     prepare_to_fork()
+    caller = multiprocessing.get_context("fork").Process(target=_run_threads)
+    caller.start()
+
+    def stop_with_caller() -> None:
+        """Half a worker would pass for a whole one, and never be restarted."""
+        multiprocessing.connection.wait([caller.sentinel])
+        if not stopping.is_set():
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    def stop_caller(**_: Any) -> None:
+        stopping.set()
+        caller.terminate()
+
+    stopping = threading.Event()
+    threading.Thread(target=stop_with_caller, daemon=True).start()
+    worker_shutting_down.connect(stop_caller)
+    try:
+        _consume(f"--concurrency={slots}")
+    finally:
+        stop_caller()
+        caller.join()
+
+
+def _run_threads() -> None:
+    lead_own_group()
+    _consume("--pool=threads", f"--concurrency={settings.WORKER_THREADS}", f"--queues={CALLS_QUEUE}")
+
+
+def _consume(*options: str) -> None:
     name = f"--hostname={os.getpid()}@%h"
-    app.start(["--quiet", "worker", name, f"--concurrency={slots}", "--without-gossip", "--without-mingle"])
+    app.start(["--quiet", "worker", name, *options, "--without-gossip", "--without-mingle"])
 
 
 def run_beat() -> None:

@@ -12,7 +12,7 @@ from tenancy.sections import sections
 
 def register() -> None:
     sections.append(IngestionSettings)
-    register_job(sources.POLL, "Polling Langfuse", polling.poll_step)
+    register_job(sources.POLL, "Polling Langfuse", polling.poll_step, calls_out=True)
     every(1, polling.start_due_polls)
     every(3, waiting.release_quiet_traces)
     extensions.items_changed.append(writeback.items_changed)

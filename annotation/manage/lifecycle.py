@@ -8,7 +8,7 @@ from annotation.leases import release
 from annotation.manage.actions import DELETED_AT_ONCE
 from annotation.models import Assignment, Item
 from jobs.models import UNFINISHED, Job
-from jobs.runner import Outcome, cancel_job, carry_on, finish, start_job
+from jobs.runner import Outcome, cancel_job, carry_on, finish, follow_archiving, start_job
 from tenancy.access import Access
 from tenancy.activity import log_activity
 from tenancy.errors import Conflict, Refused
@@ -22,7 +22,7 @@ def deletion_job() -> Job | None:
 
 
 def set_archived(access: Access, archived: bool) -> None:
-    """An archived project can be read and exported, and takes no traces and no labels."""
+    """An archived project can be read and exported, takes no traces and no labels, and calls no model."""
     project = access.project
     if not archived and deletion_job():
         raise Conflict("The project is being deleted. Cancel that first.")
@@ -33,6 +33,7 @@ def set_archived(access: Access, archived: bool) -> None:
     verb = "archived" if archived else "restored"
     log_activity(project, access.member, f"project.{verb}", f"{verb.capitalize()} the project {project.name}")
     release(Assignment.objects.all())
+    follow_archiving(project)
 
 
 def delete_project(access: Access, confirmation: str) -> Job | None:

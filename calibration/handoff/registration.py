@@ -10,8 +10,8 @@ from tenancy.sections import sections
 def register() -> None:
     sections.append(HandoffSettings)
     register_job(tending.KIND, "Updating the hand-off", tending.step)
-    register_job(asking.KIND, "Asking the judges", asking.step)
-    register_job(notices.KIND, "Telling the managers", notices.step)
+    register_job(asking.KIND, "Asking the judges", asking.step, calls_out=True)
+    register_job(notices.KIND, "Telling the managers", notices.step, calls_out=True)
     extensions.items_changed.append(tending.items_changed)
     judging.predictions_stored.append(tending.predictions_stored)
     judging.current_changed.append(tending.current_changed)

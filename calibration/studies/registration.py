@@ -15,7 +15,7 @@ LANE_ORDER = 0
 
 def register() -> None:
     sections.append(CalibrationSettings)
-    register_job(phases.GENERATE, "Models answering for a study", steps.generate)
+    register_job(phases.GENERATE, "Models answering for a study", steps.generate, calls_out=True)
     register_job(phases.COUNT_RATERS, "Looking for blind labels", steps.recount)
     register_job(phases.BUILD_REPORT, "Building a study's report", steps.report)
     every(60, phases.report_labelled_studies)

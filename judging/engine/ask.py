@@ -42,13 +42,10 @@ def call_once(project: Project, caller: Caller, prompt: Prompt, job: Job | None 
         async with Client(allowed) as client:
             return await caller.call(client, prompt)
 
-    with ThreadPoolExecutor(1) as thread:
+    with ThreadPoolExecutor(1) as thread, caller.stake:
         call = thread.submit(asyncio.run, send())
-        try:
-            while not caller.stake.attend(call, permits.LIFETIME.seconds / 4):
-                caller.stake.recorded(usage)
-        finally:
-            caller.stake.close()
+        while not caller.stake.attend(call, permits.LIFETIME.seconds / 4):
+            caller.stake.recorded(usage)  # Renews the permit.
     try:
         answer = call.result()
         answer.add_to(usage)

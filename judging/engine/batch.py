@@ -47,7 +47,7 @@ class Batch:
 
         sampler, allowed = self.sampler, allowed_addresses(self.job.project.organisation)
         sampler.deadline, stake = time.monotonic() + seconds, sampler.caller.stake
-        with ThreadPoolExecutor(1) as thread:
+        with ThreadPoolExecutor(1) as thread, stake:
             calls = thread.submit(asyncio.run, sampler.run(allowed))
             try:
                 over = False
@@ -59,7 +59,6 @@ class Batch:
                         sampler.stop()
             finally:
                 sampler.stop()
-                stake.close()
             calls.result()
         sampler.caller.remember_rejections()
 

@@ -19,12 +19,10 @@ STRIKES_WHEN_TURNED_DOWN = 2
 
 def give_up_hopeless(batch: Batch) -> None:
     """After a batch in which calls failed and none was answered, while its permit is still held."""
-    if not _may_be_the_items(batch):
-        return
     progress = batch.progress
-    try:
-        call_once(batch.job.project, batch.sampler.caller, small_prompt(), batch.job)
-    except (CallFailed, OutOfAllowance):
+    if progress.barren == 1:  # Most failures pass at once.
+        return
+    if not (_may_be_the_items(batch) and _model_answers(batch)):
         progress.strikes = {}
         return
     for failure in batch.failures:
@@ -34,10 +32,18 @@ def give_up_hopeless(batch: Batch) -> None:
             progress.given_up.append(failure.item_id)
 
 
+def _model_answers(batch: Batch) -> bool:
+    try:
+        call_once(batch.job.project, batch.sampler.caller, small_prompt(), batch.job)
+    except (CallFailed, OutOfAllowance):
+        return False
+    return True
+
+
 def _may_be_the_items(batch: Batch) -> bool:
     progress, judged = batch.progress, Tally.of(batch.job).judged
     errors = [failure.error for failure in batch.failures]
-    if not (progress.exhausted and progress.barren > 1 and judged):
+    if not (progress.exhausted and judged):
         return False
     if any(isinstance(error, RateLimited | NeedsAttention) for error in errors):
         return False

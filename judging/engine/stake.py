@@ -34,6 +34,13 @@ class Stake:
         self._closed = False
         self._lock, self._wanted = threading.Lock(), threading.Event()
 
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        # After an error nothing more is written, so the calls that wait for that must give up.
+        self._closed |= error is not None
+
     async def draw(self, most_usd: float) -> None:
         """Set aside the most that one call can cost. Raises OutOfAllowance."""
         if not (self._allowance - self._drawn).covers(most_usd):
@@ -75,10 +82,6 @@ class Stake:
             self._written = _NOTHING
             permits.renew(self._job, 0, 0)
 
-    def close(self) -> None:
-        """Nothing more will be written, so the calls that wait give up."""
-        self._closed = True
-
     def _write(self) -> None:
         if self._job is None:
             return
@@ -91,4 +94,4 @@ class Stake:
         if permits.renew(self._job, math.ceil(staked.calls), max(0, staked.cost_usd)):
             self._written = target
         else:
-            self.close()
+            self._closed = True

@@ -25,6 +25,6 @@ def register() -> None:
     )
     judging_extensions.example_pickers.append(examples.labelled_examples)
     register_job(counting.RECOUNT, "Recounting judge alignment", counting.recount_step)
-    register_job(proposals.SUGGEST, "Writing a rubric", proposals.suggest_step)
+    register_job(proposals.SUGGEST, "Writing a rubric", proposals.suggest_step, calls_out=True)
     entries.append(Entry(Group.JUDGE, 10, "Alignment", "balance", "alignment"))
     entries.append(Entry(Group.JUDGE, 20, "Workbench", "edit_note", "workbench"))

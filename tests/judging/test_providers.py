@@ -84,7 +84,7 @@ def test_errors_are_retried_or_pause_the_run(project, connect, provider):
     job = start(project)
 
     model.answer = lambda call: Fault.OVERLOADED
-    assert take_step(job).status == "running" and "trying again" in job.message
+    assert take_step(job).status == "running" and job.retry_at
     if "RATE_LIMIT" in errors:
         model.answer = lambda call: Fault.RATE_LIMIT
         assert take_step(job).status == "running" and "limiting the rate" in job.message

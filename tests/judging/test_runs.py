@@ -5,6 +5,7 @@ import pytest
 from django.utils import timezone
 
 from annotation.items import NewItem, delete_items, store_items
+from annotation.manage.lifecycle import set_archived
 from annotation.models import Item
 from jobs.models import Job
 from jobs.runner import cancel_job, resume_job, start_job
@@ -229,6 +230,34 @@ def test_jobs_share_the_slots_of_an_endpoint_and_of_the_organisation(project, co
     permits.release(second)
     project.organisation.max_judge_concurrency = 3
     assert take(first, 1) == 3
+
+
+def test_an_organisations_jobs_take_turns_at_the_workers_threads(project, connect):
+    connect(config={"concurrency": 64})
+    connection = connection_to(project, JudgeSettings.of(project).model)
+    *first, last = (start_job(project, "judge") for _ in range(permits.JOBS_AT_ONCE + 1))
+    assert [permits.take(job, connection).slots for job in (*first, last)] == [1] * len(first) + [0]
+    permits.release(first[0])
+    assert [permits.take(job, connection).slots for job in (first[0], last)] == [0, 1]
+
+
+def test_a_call_that_timed_out_counts_towards_the_cap(project, connect, configure):
+    model = connect(latency=60, config={"timeout": 0.02})
+    configure(ai_budget={"cap_calls": 3})
+    add_items(project, 1)
+    assert "cap of 3 calls" in run(project).message and model.requests <= spent(project).lost_calls == 3
+
+
+def test_archiving_stops_the_spending_and_restoring_takes_it_up(project, connect, person):
+    model, access = connect(), person().access
+    add_items(project, 3)
+    job = start(project)
+    set_archived(access, True)
+    assert run_out(job).status == "paused" and "archived" in job.message
+    resume_job(job)
+    assert run_out(job).status == "paused" and not model.requests
+    set_archived(access, False)
+    assert (run_out(job).status, len(model.calls)) == ("done", 3)
 
 
 def test_a_cancelled_run_does_not_make_its_version_current(project, connect):
