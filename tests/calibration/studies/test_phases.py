@@ -51,10 +51,16 @@ def test_a_study_over_the_cap_is_not_started(lab, configure):
     assert not Study.objects.exists()
 
 
-@pytest.mark.parametrize("fault", [Fault.OVERLOADED, Fault.BAD_KEY])
-def test_an_outage_pauses_the_study_and_stores_nothing_false(lab, fault):
+def test_a_study_waits_out_an_outage(lab):
     lab.items(6)
-    model = lab.model(lambda call: "success" if call.number < 2 else fault)
+    lab.model(lambda call: Fault.OVERLOADED if 2 <= call.number < 26 else "success")
+    assert lab.phase(lab.run(models=[lab.judge(concurrency=1)])) == "human-calibration"
+    assert list(StudyAnswer.objects.values_list("value", flat=True)) == ["success"] * 6
+
+
+def test_a_refused_key_pauses_the_study_and_stores_nothing_false(lab):
+    lab.items(6)
+    model = lab.model(lambda call: "success" if call.number < 2 else Fault.BAD_KEY)
     study = lab.run(models=[lab.judge(concurrency=1)])
     state = lab.get("api-study", study)
     assert (state["phase"], state["job"]["status"], len(answered(study))) == ("generating", "paused", 2)
