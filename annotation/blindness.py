@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 
 from annotation import extensions
 from annotation.extensions import Withheld
-from annotation.models import Exposure, Item
+from annotation.models import Exposure, Item, Label
 from tenancy.access import Access
 from tenancy.models import Project
 from tenancy.sql import fetch
@@ -40,9 +40,13 @@ def expose(access: Access, items: Iterable[int] | QuerySet[Item], kind: Exposure
 
 def expose_answers(access: Access, items: Iterable[Item]) -> None:
     """Record the sight of these items' labels or gold, where any could be someone else's."""
-    others = [
-        item.pk
-        for item in items
-        if item.wanted == 0 or (item.labelled and item.seen_by != [access.member.pk])
-    ]
+    others, resent = [], []
+    for item in items:
+        if item.shown_since and item.labelled and item.wanted:
+            resent.append(item.pk)  # `seen_by` leaves out those who labelled an earlier text.
+        elif item.wanted == 0 or (item.labelled and item.seen_by != [access.member.pk]):
+            others.append(item.pk)
+    if resent:
+        labels = Label.objects.filter(item__in=resent).exclude(annotator=access.member)
+        others += labels.values_list("item_id", flat=True)
     expose(access, others, Exposure.Kind.ANSWERS)

@@ -80,6 +80,7 @@ inline_verdicts: list[Callable[[Project, Item], list[dict[str, Any]]]] = []
 
 class Change(StrEnum):
     CONTENT = "content"  # items arrived, or their payload changed
+    DISPLAY = "display"  # besides CONTENT: a resend changed what they show, so what gold and verdicts apply
     SIGNALS = "signals"
     LABELS = "labels"  # and with them, gold
     SKIP = "skip"

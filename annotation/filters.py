@@ -11,7 +11,7 @@ from django.db.models.functions import Collate
 from annotation import extensions
 from annotation.digests import narrowed
 from annotation.extensions import ItemFilter
-from annotation.models import WAITING, Assignment, Content, Gold, Item, Label
+from annotation.models import CHANGED, WAITING, Assignment, Content, Gold, Item, Label
 from annotation.review.models import Flag
 from annotation.schemes import Scheme
 from annotation.settings import TaskSettings
@@ -77,6 +77,7 @@ STATES = {
     "unlabelled": "Not labelled",
     "tied": "Tied",
     "adjudicated": "Adjudicated",
+    "changed": "Changed since labelled",
     "skipped": "Skipped",
     "flagged": "Flagged by an annotator",
     "audit": "Drawn for the audit",
@@ -92,6 +93,7 @@ def _in_state(access: Access, items: Items, state: str) -> Items:
         "unlabelled": Q(labelled=0),
         "tied": _has_gold(value__isnull=True),
         "adjudicated": _has_gold(adjudicated=True),
+        "changed": CHANGED,
         "skipped": Exists(Assignment.objects.filter(item=OuterRef("pk"), state=Assignment.State.SKIPPED)),
         "flagged": Exists(Flag.objects.filter(item=OuterRef("pk"), resolved_at=None)),
         "audit": Q(audit_member=True),

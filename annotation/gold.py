@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from annotation.models import Lane
+from annotation.models import Lane, on_display_sql
 from annotation.schemes import Scheme
 from tenancy.models import Project
 from tenancy.sql import as_json, fetch
@@ -18,22 +18,30 @@ class Revision(NamedTuple):
     adjudicates: bool
     saw_verdict: bool
     blind: bool
+    on_display: bool
 
 
+_SHOWN = on_display_sql("l")
+_ANSWERED = "SELECT jsonb_object_keys(answers) FROM annotation_label l WHERE item_id = i.id"
+# A label on an earlier text still takes a place under the cap, but the audit needs another.
 _RECOUNT = f"""
     UPDATE annotation_item i SET
         (labelled, has_blind_label) = (
-            SELECT count(DISTINCT annotator_id), coalesce(bool_or(blind), false)
-            FROM annotation_label WHERE item_id = i.id AND lane <> '{Lane.ADJUDICATION}'
+            SELECT count(DISTINCT annotator_id), coalesce(bool_or(blind AND {_SHOWN}), false)
+            FROM annotation_label l WHERE item_id = i.id AND lane <> '{Lane.ADJUDICATION}'
         ),
         held = (
             SELECT count(*) FILTER (WHERE state = 'held') FROM annotation_assignment WHERE item_id = i.id
         ),
         seen_by = ARRAY(
-            SELECT annotator_id FROM annotation_label WHERE item_id = i.id AND lane <> '{Lane.ADJUDICATION}'
-            UNION SELECT member_id FROM annotation_assignment WHERE item_id = i.id AND state <> 'expired'
+            SELECT annotator_id FROM annotation_label l
+            WHERE item_id = i.id AND lane <> '{Lane.ADJUDICATION}' AND {_SHOWN}
+            UNION SELECT member_id FROM annotation_assignment a
+            WHERE item_id = i.id AND (state = 'held' OR state <> 'expired' AND {on_display_sql("a")})
             ORDER BY 1
-        )
+        ),
+        outdated_answers = CASE WHEN shown_since = 0 THEN outdated_answers
+            ELSE ARRAY({_ANSWERED} EXCEPT {_ANSWERED} AND {_SHOWN} ORDER BY 1) END
     WHERE id = ANY(%(items)s::bigint[])
 """
 _WRITE_GOLD_AND_RECOUNT = f"""
@@ -60,12 +68,13 @@ def recount(items: Sequence[int]) -> None:
 
 
 def refresh_gold(project: Project, schemes: Sequence[Scheme], items: Sequence[int]) -> None:
-    """Work out locked items' gold from their labels, and recount them."""
+    """Work out locked items' gold from the labels on what they display, and recount them."""
     history: defaultdict[int, list[Revision]] = defaultdict(list)
     for item, annotator, answers, *flags in fetch(
         f"""
-        SELECT item_id, annotator_id, answers::text, lane = '{Lane.ADJUDICATION}', saw_verdict, blind
-        FROM annotation_label WHERE item_id = ANY(%s::bigint[]) ORDER BY item_id, id
+        SELECT item_id, annotator_id, answers::text, lane = '{Lane.ADJUDICATION}', saw_verdict, blind,
+            (SELECT {_SHOWN} FROM annotation_item i WHERE id = l.item_id)
+        FROM annotation_label l WHERE item_id = ANY(%s::bigint[]) ORDER BY item_id, id
         """,
         [list(items)],
         prepared=len(items) == 1,
@@ -77,11 +86,12 @@ def refresh_gold(project: Project, schemes: Sequence[Scheme], items: Sequence[in
 
 
 def _gold_rows(item: int, schemes: Sequence[Scheme], revisions: list[Revision]) -> Iterator[dict[str, Any]]:
+    counted = [each for each in revisions if each.on_display]
     # Reading people's answers is an adjudicator's job; only a verdict keeps their decision out of the audit.
-    unaided = [each for each in revisions if each.blind or (each.adjudicates and not each.saw_verdict)]
+    unaided = [each for each in counted if each.blind or (each.adjudicates and not each.saw_verdict)]
     for scheme in schemes:
         if any(scheme.name in revision.answers for revision in revisions):
-            answered, value, adjudicated = _decide(scheme, revisions)
+            answered, value, adjudicated = _decide(scheme, counted)
             yield {
                 "item": item,
                 "scheme": scheme.name,

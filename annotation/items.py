@@ -13,6 +13,7 @@ from annotation import extensions
 from annotation.extensions import Change
 from annotation.models import Content, Item
 from annotation.placement import FIRST, PLACEMENT_COLUMNS, Placer, draw, facets_of, overlay
+from annotation.resends import follow_resends
 from tenancy.errors import NotFound
 from tenancy.models import Project
 from tenancy.sql import THE_PROJECT, as_json, fetch, retried
@@ -175,14 +176,14 @@ def _merge_existing(
         {"project": project.pk, "names": as_json(names)},
     )
     rows: list[dict[str, Any]] = []
-    rewritten = {}
+    rewritten, earlier = {}, {}
     for item, name, old_signals, old_data in read_locked([item for (item,) in found]):
         stored.ids[name] = item
         # A merge may change its first argument, so the comparison is with the text.
         before = _encode(old_data)
         data, signals = _combine(old_data, old_signals, sent[name], merge)
         if _encode(data) != before:
-            rewritten[item] = data
+            rewritten[item], earlier[item] = data, before
         elif signals == old_signals:
             stored.unchanged += len(sent[name])
             continue
@@ -200,6 +201,8 @@ def _merge_existing(
             row["content"] = content_of.get(row["id"])
     write_placements(rows)
     _drop_unused_contents(list(rewritten))
+    resent = ((item, _decode(earlier[item]), data) for item, data in rewritten.items())
+    announce(project, Change.DISPLAY, follow_resends(project, resent))
     return [row["id"] for row in rows]
 
 

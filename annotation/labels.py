@@ -13,12 +13,12 @@ from annotation.display import build_view
 from annotation.extensions import Change
 from annotation.gold import refresh_gold
 from annotation.items import announce, lock_items
-from annotation.models import Content, Item, Label, Lane
+from annotation.models import Content, Item, Label, Lane, on_display
 from annotation.schemes import clean_answers
 from annotation.settings import TaskSettings
 from tenancy.access import Access
 from tenancy.activity import log_activity
-from tenancy.errors import NotFound, Refused
+from tenancy.errors import Conflict, NotFound, Refused
 from tenancy.models import Project
 from tenancy.sql import as_json, columns, fetch_models, retried
 from tenancy.text import clean_text
@@ -149,12 +149,19 @@ def revise(
 
 
 @transaction.atomic
-def adjudicate(access: Access, item: Item, answers: Mapping[str, Any], note: str = "") -> Label:
-    """Decide the gold of the schemes in `answers`. An item with every scheme decided leaves the queue."""
+def adjudicate(
+    access: Access, item: Item, answers: Mapping[str, Any], note: str = "", *, read: int | None = None
+) -> Label:
+    """Decide the gold of the schemes in `answers`. An item with every scheme decided leaves the queue.
+
+    `read` is the content that the adjudicator had in view, where that is known.
+    """
     project = access.project
     if not lock_items(project, [item.pk]):
         raise NotFound("The item has been deleted.")
-    item.refresh_from_db(fields=["content"])
+    item.refresh_from_db(fields=["content", "shown_since", "shown_before"])
+    if read and not item.displays(read):
+        raise Conflict("The item has changed since you opened it. Read it again, and then decide.")
     cleaned = checked_answers(project, item.content_id, answers, complete=False)
     decision = NewLabel(
         item.pk, access.member.pk, cleaned, checked_note(note), lane=Lane.ADJUDICATION, saw_answers=True
@@ -175,6 +182,7 @@ def import_labels(project: Project, labels: Iterable[NewLabel]) -> tuple[int, in
     """Add labels made elsewhere, outside the cap. Returns how many were new, and how many unchanged.
 
     A person's answers to other schemes are kept, and importing a file again never undoes a later revision.
+    Nor does it move a label to text that has changed since.
     """
     rows: dict[tuple[int, int], list[NewLabel]] = {}
     for label in labels:
@@ -185,12 +193,12 @@ def import_labels(project: Project, labels: Iterable[NewLabel]) -> tuple[int, in
 
 def _import(project: Project, rows: dict[tuple[int, int], list[NewLabel]]) -> int:
     items = set(lock_items(project, {item for item, _ in rows}))
-    current, imported = {}, {}
-    earlier = (
-        Label.objects.filter(item_id__in=items).exclude(lane=Lane.ADJUDICATION).order_by("item_id", "pk")
-    )
-    for label in earlier:
+    current, imported, shown = {}, {}, {}
+    earlier = Label.objects.filter(item_id__in=items).exclude(lane=Lane.ADJUDICATION)
+    for label in earlier.annotate(on_display=on_display()).order_by("item_id", "pk"):
         current[label.item_id, label.annotator_id] = label
+        if label.on_display:
+            shown[label.item_id, label.annotator_id] = label
         if label.lane == Lane.IMPORT:
             imported[label.item_id, label.annotator_id] = label
     new, created = [], 0
@@ -200,7 +208,7 @@ def _import(project: Project, rows: dict[tuple[int, int], list[NewLabel]]) -> in
         known = [label for label in (current.get(key), imported.get(key)) if label]
         if key[0] not in items or any(_says(label, answers, note) for label in known):
             continue
-        before = current.get(key)
+        before = shown.get(key)
         new.append(
             NewLabel(
                 *key,

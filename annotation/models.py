@@ -14,6 +14,19 @@ UNLIMITED = 32_000
 WAITING = Q(wanted__gt=F("labelled"), settled=False)
 # The priority lane can serve the item.
 OPEN = Q(wanted__gt=F("labelled") + F("held"), settled=False)
+# People answered some scheme before a resend changed what the item displays, and nobody has since.
+CHANGED = ~Q(outdated_answers=[])
+
+
+def on_display(content: str = "content_id", item: str = "item__") -> Q:
+    """Whether a row's content reads the same as its item does now. The arguments are the paths to those."""
+    since = Q(**{f"{content}__gte": F(f"{item}shown_since")})
+    return since | Q(**{f"{item}shown_before__contains": [F(content)]})
+
+
+def on_display_sql(row: str, item: str = "i") -> str:
+    """`on_display` for hand-written queries, given the aliases of the two tables."""
+    return f"({row}.content_id >= {item}.shown_since OR {row}.content_id = ANY({item}.shown_before))"
 
 
 class Lane(models.TextChoices):
@@ -35,6 +48,11 @@ class Item(ProjectOwned):
     content = models.ForeignKey(
         "Content", models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+"
     )
+    # The contents that read the same as that one: all from this id on, and the earlier ones listed.
+    shown_since = models.BigIntegerField(db_default=0, default=0)
+    shown_before = ArrayField(models.BigIntegerField(), db_default=[], default=list)
+    # The schemes that people have answered only on other contents.
+    outdated_answers = ArrayField(models.TextField(), db_default=[], default=list)
     # Taken from the displayed fields only, so annotators may see it.
     title = models.TextField(blank=True)
     # The payload's short top-level values, for lists, filters and breakdowns. For managers only.
@@ -62,7 +80,7 @@ class Item(ProjectOwned):
     wanted = models.SmallIntegerField()
     labelled = models.SmallIntegerField(default=0)
     held = models.SmallIntegerField(default=0)
-    # The sorted ids of the members who hold, have labelled or have skipped the item.
+    # The sorted ids of the members who hold the item, or have labelled or skipped what it displays.
     seen_by = ArrayField(models.BigIntegerField(), default=list)
     has_blind_label = models.BooleanField(default=False)
     # A judge has taken the item over, which closes the priority lane only.
@@ -74,6 +92,7 @@ class Item(ProjectOwned):
             models.Index(fields=["project", "id"], name="item_arrival"),
             models.Index(fields=["project", "arrived_at"], name="item_age"),
             models.Index(fields=["project", "id"], condition=Q(review_next=True), name="item_review_next"),
+            models.Index(fields=["project", "id"], condition=CHANGED, name="item_changed"),
             models.Index(
                 fields=["project", "seen_by", "position", "id"],
                 condition=OPEN,
@@ -97,6 +116,10 @@ class Item(ProjectOwned):
 
     def __str__(self) -> str:
         return self.external_id
+
+    def displays(self, content_id: int) -> bool:
+        """`on_display` for one content."""
+        return content_id >= self.shown_since or content_id in self.shown_before
 
     @property
     def is_waiting(self) -> bool:
@@ -202,7 +225,7 @@ class Label(ProjectOwned):
 
 
 class Gold(ProjectOwned):
-    """What people, taken together, say of one item under one scheme. Derived from labels."""
+    """What people, taken together, say of an item as it now reads, under one scheme. Derived from labels."""
 
     project = models.ForeignKey(Project, models.CASCADE, db_index=False)
     item = models.ForeignKey(Item, models.CASCADE, db_index=False, related_name="gold")

@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 from django.db import transaction
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from annotation import extensions
@@ -18,9 +19,17 @@ from annotation.display import View, build_view, displayed_data
 from annotation.extensions import Change, Turn, Withheld
 from annotation.gold import recount
 from annotation.items import announce
-from annotation.labels import NewLabel, append_labels, checked_answers, checked_note, checked_seconds, revise
+from annotation.labels import (
+    NewLabel,
+    append_labels,
+    checked_answers,
+    checked_note,
+    checked_seconds,
+    own_labels,
+    revise,
+)
 from annotation.leases import release, release_expired, renew
-from annotation.models import Assignment, Exposure, Item, Label, Lane, QueueCounter
+from annotation.models import Assignment, Exposure, Item, Label, Lane, QueueCounter, on_display
 from annotation.settings import Strategy, TaskSettings
 from tenancy.access import Access
 from tenancy.errors import Conflict, NotFound
@@ -213,7 +222,7 @@ def present(access: Access, assignment: Assignment, *, first_sight: bool = False
     [(payload,)] = fetch(_CONTENT, [assignment.content_id], prepared=True)
     hidden = withheld(project, item)
     badge = {Withheld.NOTHING: item.badge, Withheld.VERDICTS: item.blind_badge}.get(hidden, "")
-    sources = () if hidden else extensions.inline_verdicts
+    sources = () if hidden or not item.displays(assignment.content_id) else extensions.inline_verdicts
     verdicts = [verdict for source in sources for verdict in source(project, item)]
     if verdicts or badge not in ("", item.blind_badge):
         expose(access, [item.pk], Exposure.Kind.VERDICT)
@@ -259,9 +268,9 @@ def submit(
     assignment = _lock(access, assignment_id)
     item = assignment.item
     if assignment.state != State.HELD:
-        mine = Assignment.objects.filter(item=item, member=access.member)
+        mine = _on_the_same_text(assignment)
         if mine.filter(state=State.SUBMITTED).exists():
-            return revise(access, item, answers, note, seconds)
+            return _submit_again(access, assignment, answers, note, seconds)
         # The lease ran out or was skipped. The answers still count if they take nobody's place.
         if again := mine.filter(state=State.HELD).first():
             assignment = again
@@ -285,8 +294,30 @@ def submit(
     return append_labels(access.project, [label])[0]
 
 
+def _on_the_same_text(assignment: Assignment) -> QuerySet[Assignment]:
+    """The holder's assignments of the item. After a resend that changes it, they can be served it afresh."""
+    mine = Assignment.objects.filter(item=assignment.item_id, member=assignment.member_id)
+    shown = assignment.item.displays(assignment.content_id)
+    return mine.filter(on_display() if shown else Q(content=assignment.content_id))
+
+
+def _submit_again(
+    access: Access, assignment: Assignment, answers: Mapping[str, Any], note: str, seconds: float | None
+) -> Label:
+    item, content = assignment.item, assignment.content_id
+    latest = own_labels(access).get(item=item)
+    if latest.content_id == content or (item.displays(content) and item.displays(latest.content_id)):
+        return revise(access, item, answers, note, seconds)
+    given = checked_answers(access.project, content, answers)
+    if repeated := item.labels.filter(annotator=access.member, content=content, answers=given).last():
+        return repeated
+    raise Conflict("The item has changed, and you have labelled it again since. Revise that label instead.")
+
+
 def _check_room(access: Access, assignment: Assignment) -> None:
     item = assignment.item
+    if not item.displays(assignment.content_id):
+        raise Conflict("Your time with this item ran out, and it has changed since.")
     audit_needs_it = assignment.lane == Lane.AUDIT and not item.has_blind_label and not item.held
     lanes = (lane for lane in extensions.lanes if lane.name == assignment.lane)
     needed = audit_needs_it or any(lane.needs and lane.needs(access.project, item) for lane in lanes)
@@ -300,7 +331,7 @@ def _check_room(access: Access, assignment: Assignment) -> None:
 def skip(access: Access, assignment_id: int, reason: str = "") -> None:
     """Pass the item to someone else. It is not served to this member again."""
     assignment = _lock(access, assignment_id)
-    mine = Assignment.objects.filter(item=assignment.item, member=access.member)
+    mine = _on_the_same_text(assignment)
     if mine.filter(state=State.SUBMITTED).exists():
         raise Conflict("You have labelled this item already. Revise the label instead.")
     if assignment.state != State.SKIPPED:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from annotation.models import on_display
 from judging import extensions
 from judging.models import Prediction, PromptVersion
 from judging.versions import current_version, judges
@@ -17,7 +18,7 @@ from triage.revisits.lists import revisit
 def verdicts_on(project: Project, scheme: str, items: Sequence[int]) -> Verdicts:
     names = {version.pk: name for name, version in judges(project, scheme).items()}
     said: defaultdict[int, dict[str, Any]] = defaultdict(dict)
-    found = Prediction.objects.filter(version__in=names, item__in=items)
+    found = Prediction.objects.filter(on_display(), version__in=names, item__in=items)
     for item, version, value in found.values_list("item_id", "version_id", "value"):
         said[item][names[version]] = value
     current = current_version(project, scheme)

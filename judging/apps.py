@@ -18,6 +18,7 @@ class JudgingConfig(AppConfig):
 
         sections.append(JudgeSettings)
         extensions.items_changed.append(arrivals.on_items_changed)
+        extensions.items_changed.append(signals.on_items_changed)
         extensions.items_deleted.append(versions.forget_examples)
         extensions.first_steps.append(
             extensions.FirstStep(

@@ -141,7 +141,7 @@ class Prediction(ProjectOwned):
     project = models.ForeignKey(Project, models.DO_NOTHING, db_constraint=False, db_index=False)
     version = models.ForeignKey(PromptVersion, models.CASCADE, db_index=False, related_name="predictions")
     item = models.ForeignKey(Item, models.CASCADE, related_name="predictions")
-    # The Content that was judged. The prediction is out of date once the item points at another.
+    # The Content that was judged. The prediction counts while that is `on_display`.
     content_id = models.BigIntegerField()
     # Null for an abstention.
     value = models.JSONField(null=True)

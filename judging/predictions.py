@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Exists, OuterRef, QuerySet
 
 from annotation.items import lock_items
-from annotation.models import Item
+from annotation.models import Item, on_display
 from annotation.schemes import Scheme
 from annotation.settings import TaskSettings
 from judging import extensions
@@ -112,10 +112,8 @@ def write_predictions(version: PromptVersion, rows: list[dict[str, Any]]) -> tup
 
 
 def unjudged(version: PromptVersion, items: QuerySet[Item], k: int, *, stop_early: bool) -> QuerySet[Item]:
-    """Those of the items that lack a prediction on their present content from k samples."""
-    enough = Prediction.objects.filter(
-        version=version, item=OuterRef("pk"), content_id=OuterRef("content_id"), k__gte=k
-    )
+    """Those of the items that lack a prediction on what they display, from k samples."""
+    enough = Prediction.objects.filter(on_display(), version=version, item=OuterRef("pk"), k__gte=k)
     if k > 1 and not stop_early:
         enough = enough.filter(**{f"samples__{k - 1}__isnull": False})
     return items.filter(~Exists(enough))

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
+from django.contrib.postgres.aggregates import ArrayAgg
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q
 
+from annotation.extensions import Change
 from annotation.items import lock_items, set_signals
-from annotation.models import Item
+from annotation.models import Item, on_display
 from jobs.models import Job
 from jobs.runner import Outcome, carry_on, finish, start_job
 from judging.models import CurrentVersion, Prediction, PromptVersion
@@ -20,12 +22,22 @@ BATCH = 2000
 def write_signals(project: Project, scheme: str, items: Sequence[int]) -> None:
     # Read under the items' locks, so that of two writers the later has the newer verdict.
     locked = lock_items(project, items)
-    said = Prediction.objects.filter(version__currency__scheme=scheme, item__in=locked, value__isnull=False)
+    said = Prediction.objects.filter(
+        on_display(), version__currency__scheme=scheme, item__in=locked, value__isnull=False
+    )
     signals = {
         item: {"label": value, "confidence": confidence}
         for item, value, confidence in said.values_list("item", "value", "confidence")
     }
     set_signals(project, {item: {"judge": {scheme: signals.get(item)}} for item in locked})
+
+
+def on_items_changed(project: Project, change: Change, items: Sequence[int]) -> None:
+    """A verdict on text that is no longer displayed must not rank the item."""
+    if change is Change.DISPLAY:
+        judged = Prediction.objects.filter(item__in=items, version__currency__isnull=False)
+        for scheme, found in judged.values_list("version__scheme").annotate(found=ArrayAgg("item")):
+            write_signals(project, scheme, found)
 
 
 def refresh_signals(version: PromptVersion) -> None:

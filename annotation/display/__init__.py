@@ -2,7 +2,7 @@
 
 from annotation.display.page import render_view
 from annotation.display.settings import DisplaySettings, InstanceDisplay
-from annotation.display.text import Transcript, view_as_text
+from annotation.display.text import Transcript, display_alike, view_as_text
 from annotation.display.view import View, build_view, displayed_data, title_of
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "Transcript",
     "View",
     "build_view",
+    "display_alike",
     "displayed_data",
     "render_view",
     "title_of",

@@ -1,9 +1,13 @@
 """A view as plain text, for a judge."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from annotation.display.view import Field, View
+import msgspec
+
+from annotation.display.settings import DisplaySettings
+from annotation.display.view import Field, View, build_view, displayed_data
 from annotation.traces import Kind, Step
 
 # A step that is cut keeps at least this much, split between its start and its end.
@@ -46,6 +50,14 @@ def view_as_text(view: View, limit: int | None = None) -> Transcript:
         )
         text = _join(passages)
     return Transcript(text, sum(len(each.text) - each.keep for each in passages if each.keep is not None))
+
+
+def display_alike(settings: DisplaySettings, first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
+    """Whether two payloads read the same. They may differ in hidden fields, and in the ids inside a trace."""
+    one, other = (msgspec.json.encode(displayed_data(settings, data)) for data in (first, second))
+    return one == other or view_as_text(build_view(settings, first)) == view_as_text(
+        build_view(settings, second)
+    )
 
 
 def _passages(field: Field) -> list[_Passage]:

@@ -100,9 +100,11 @@ def retention_step(job: Job) -> Outcome:
 
 
 @transaction.atomic
-def decide(access: Access, item: Item, answers: Mapping[str, Any], note: str = "") -> Label:
+def decide(
+    access: Access, item: Item, answers: Mapping[str, Any], note: str = "", *, read: int | None = None
+) -> Label:
     """Adjudicate, which also answers the item's flags."""
-    label = adjudicate(access, item, answers, note)
+    label = adjudicate(access, item, answers, note, read=read)
     dismiss_flags(item)
     return label
 

@@ -10,7 +10,7 @@ from annotation.manage.actions import decide, dismiss_flags
 from annotation.manage.answers import in_words
 from annotation.manage.browser import item_context
 from annotation.manage.paging import slice_of
-from annotation.models import Gold, Item, Label, Lane
+from annotation.models import Gold, Item, Label, Lane, on_display
 from annotation.review.models import Flag
 from annotation.schemes.form import read_form, render_form
 from annotation.settings import TaskSettings
@@ -18,7 +18,7 @@ from tenancy.access import Access
 from tenancy.errors import Refused
 from tenancy.models import Project
 from tenancy.roles import Permission
-from tenancy.views import manager_page, project_view
+from tenancy.views import manager_page, posted_id, project_view
 
 
 def awaiting_decision(project: Project) -> QuerySet[Item]:
@@ -37,7 +37,9 @@ def waiting(request: HttpRequest, access: Access) -> HttpResponse:
     expose_answers(access, page.rows)
     rows = {item.pk: {"item": item, "answers": [], "flags": []} for item in page.rows}
     tied = set(Gold.objects.filter(item__in=rows, value__isnull=True).values_list("item_id", "scheme"))
-    labels = Label.objects.filter(item__in=rows, is_current=True).exclude(lane=Lane.ADJUDICATION)
+    labels = Label.objects.filter(on_display(), item__in=rows, is_current=True).exclude(
+        lane=Lane.ADJUDICATION
+    )
     for label in labels.select_related("annotator").order_by("pk"):
         disputed = {name: value for name, value in label.answers.items() if (label.item_id, name) in tied}
         rows[label.item_id]["answers"] += [
@@ -73,7 +75,7 @@ def decision(request: HttpRequest, access: Access, item: int) -> HttpResponse:
                 for scheme in tied:
                     if answers.get(scheme.name) in (None, ""):
                         raise scheme.refuse("people tie on this question, so choose its answer.")
-                decide(access, found, answers, note)
+                decide(access, found, answers, note, read=posted_id(request, "content"))
                 messages.success(request, f"Saved the gold of {found.external_id}.")
         except Refused as refusal:
             problem = refusal.message

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from annotation.models import Lane
+from annotation.models import Lane, on_display_sql
 from annotation.schemes import Scheme
 from annotation.settings import TaskSettings
 from stats.agreement import fleiss_kappa, krippendorff_alpha
@@ -54,11 +54,12 @@ class SchemeAgreement:
 # Each person's last answers from before they saw anyone else's, on the newest items that several labelled.
 _INDEPENDENT = f"""
     SELECT DISTINCT ON (item_id, annotator_id) item_id, annotator_id, answers::text, saw_verdict
-    FROM annotation_label
+    FROM annotation_label l
     WHERE item_id = ANY(ARRAY(
         SELECT id FROM annotation_item WHERE project_id = %s AND labelled > 1
         ORDER BY id DESC LIMIT {MOST_ITEMS}
     )) AND lane <> '{Lane.ADJUDICATION}' AND NOT saw_answers
+      AND (SELECT {on_display_sql("l")} FROM annotation_item i WHERE id = l.item_id)
     ORDER BY item_id, annotator_id, id DESC
 """
 

@@ -37,9 +37,10 @@ def gold_in_words(settings: TaskSettings, items: Iterable[Item]) -> dict[int, li
     return described
 
 
-def labels_in_words(settings: TaskSettings, item: Item, view: View) -> list[tuple[Label, list[Answer]]]:
+def labels_in_words(settings: TaskSettings, item: Item, view: View) -> list[tuple[Label, list[Answer], bool]]:
+    """Each label, its answers, and whether it was made on what the item displays."""
     labels = Label.objects.filter(item=item).select_related("annotator").order_by("-is_current", "pk")
+    marked = [(label, item.displays(label.content_id)) for label in labels]
     return [
-        (label, in_words(settings, label.answers, view if label.content_id == item.content_id else None))
-        for label in labels
+        (label, in_words(settings, label.answers, view if shown else None), shown) for label, shown in marked
     ]

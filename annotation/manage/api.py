@@ -55,6 +55,7 @@ class LabelRevision(BaseModel):
     saw_verdict: bool
     saw_badge: bool
     is_current: bool
+    outdated: bool = Field(description="A resend has since changed what the item displays.")
     created_at: datetime
 
 
@@ -93,8 +94,16 @@ def summaries(items: list[Item]) -> list[dict[str, Any]]:
 
 
 def revision(label: Label) -> dict[str, Any]:
-    plain = {name: getattr(label, name) for name in LabelRevision.model_fields}
-    return plain | {"item": label.item.external_id, "annotator": label.annotator.name}
+    item = label.item
+    derived = {
+        "item": item.external_id,
+        "annotator": label.annotator.name,
+        "outdated": not item.displays(label.content_id),
+    }
+    return {
+        name: derived[name] if name in derived else getattr(label, name)
+        for name in LabelRevision.model_fields
+    }
 
 
 class ItemList(ProjectAPIView):

@@ -51,13 +51,16 @@ def sheet_before(access: Access, item_id: int | None) -> Sheet:
 
 
 def work_on(access: Access, item_id: int) -> Label | Assignment:
-    work = (
-        own_labels(access).filter(item_id=item_id).select_related("item").first()
-        or own_assignments(access).filter(item_id=item_id).select_related("item").order_by("-pk").first()
+    label = own_labels(access).filter(item_id=item_id).select_related("item").first()
+    if label and label.item.displays(label.content_id):
+        return label
+    latest = own_assignments(access).filter(item_id=item_id).select_related("item").order_by("-pk").first()
+    served_again = (
+        latest and latest.state != Assignment.State.SUBMITTED and latest.item.displays(latest.content_id)
     )
-    if work is None:
-        raise NotFound(NOT_YOURS)
-    return work
+    if work := latest if served_again else label or latest:
+        return work
+    raise NotFound(NOT_YOURS)
 
 
 def _serve(served: queue.Served) -> Sheet:

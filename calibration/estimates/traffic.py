@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from django.db.models import Count, Expression, FilteredRelation, Q, QuerySet, TextField, Value
 from django.db.models.expressions import RawSQL
 
-from annotation.models import Item
+from annotation.models import Item, on_display
 from calibration.estimates.shapes import Traffic
 from judging.models import PromptVersion
 from stats.figure import Floats
@@ -55,6 +55,7 @@ def chosen(traffic: Traffic) -> QuerySet[Item]:
 
 def _with_verdicts(items: QuerySet[Item], version: PromptVersion | None, by: str) -> QuerySet[Any]:
     by_version = Q(predictions__version_id=version.pk if version else 0)
+    by_version &= on_display("predictions__content_id", item="")
     return items.annotate(said=FilteredRelation("predictions", condition=by_version), group=field_value(by))
 
 

@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 
-from annotation.models import Item
+from annotation.models import Item, on_display
 from annotation.schemes import Scheme
 from annotation.settings import TaskSettings
 from calibration.handoff.models import Certificate, StopCause
@@ -142,7 +142,7 @@ class Plan:
         column = {version.pk: place for place, version in enumerate(self.versions)}
         code = {label: place for place, label in enumerate(self.labels)}
         votes = np.full((len(items), len(column)), NOT_ASKED)
-        fresh = Prediction.objects.filter(version__in=column, item__in=row, content_id=F("item__content_id"))
+        fresh = Prediction.objects.filter(on_display(), version__in=column, item__in=row)
         for item, version, value in fresh.values_list("item_id", "version_id", "value"):
             votes[row[item], column[version]] = code.get(value, ABSTAINED)
         task = TaskSettings.of(self.project)

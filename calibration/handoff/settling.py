@@ -8,7 +8,7 @@ import numpy as np
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from annotation.items import lock_items, set_signals
-from annotation.models import Item, Label
+from annotation.models import Item, Label, on_display
 from calibration.handoff.asking import ask_missing, why_not_ask
 from calibration.handoff.models import Certificate, MachineLabel
 from calibration.handoff.plan import Plan
@@ -17,6 +17,7 @@ from tenancy.models import Project
 from tenancy.sql import retried
 
 NO_DOUBT = {"handoff": None}
+_ON_THIS_TEXT = on_display("machine_label__content_id", item="")
 
 
 def reconcile(project: Project, plan: Plan | None, items: Sequence[int]) -> None:
@@ -47,16 +48,16 @@ def _reconcile(project: Project, plan: Plan | None, items: Sequence[int]) -> Non
 
 
 def _checked(batch: QuerySet[Item]) -> QuerySet[Item]:
-    return batch.filter(machine_label__certificate__active=True, audit_member=True, has_blind_label=True)
+    return batch.filter(
+        _ON_THIS_TEXT, machine_label__certificate__active=True, audit_member=True, has_blind_label=True
+    )
 
 
 def _still_trusted(plan: Plan | None, batch: QuerySet[Item]) -> QuerySet[Item]:
     """Machine labels that need no new decision, as long as the item has not changed or been flagged."""
     from_before_the_drift = Q(arrived_at__lt=F("machine_label__certificate__trusted_until"))
     partly_labelled = Q(machine_label__certificate__active=True, labelled__gt=0)
-    unchanged = batch.filter(
-        from_before_the_drift | partly_labelled, machine_label__content_id=F("content_id"), review_next=False
-    )
+    unchanged = batch.filter(from_before_the_drift | partly_labelled, _ON_THIS_TEXT, review_next=False)
     return unchanged & plan.unflagged() if plan else unchanged.none()
 
 

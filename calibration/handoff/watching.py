@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from django.db.models import Min, OuterRef, Subquery
 
-from annotation.models import Assignment, Gold, Item, Label
+from annotation.models import Assignment, Gold, Item, Label, on_display
 from calibration.handoff.models import Certificate, StopCause
 from calibration.handoff.switching import stop
 from stats.drift import checks_before_change, drift_evidence, first_alarm
@@ -60,8 +60,9 @@ def _wrong(checks: list[Check]) -> list[bool]:
 
 def _checks(certificate: Certificate) -> list[Check]:
     """In the order in which they were made."""
-    members = Item.objects.filter(audit_member=True, machine_label__certificate=certificate)
-    first_blind = Label.objects.filter(item=OuterRef("pk"), blind=True).order_by("pk")[:1]
+    on_this_text = on_display("machine_label__content_id", item="")
+    members = Item.objects.filter(on_this_text, audit_member=True, machine_label__certificate=certificate)
+    first_blind = Label.objects.filter(on_display(), item=OuterRef("pk"), blind=True).order_by("pk")[:1]
     gold = Gold.objects.filter(item=OuterRef("pk"), scheme=certificate.terms["scheme"])
     labelled = (
         members.filter(has_blind_label=True, labelled__gt=0)

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from django.db.models import Q
 
-from annotation.display import displayed_data
+from annotation.display import display_alike
 from annotation.models import Content, Label, Lane
 from annotation.settings import TaskSettings
 from calibration.studies.models import SampledItem, Study
@@ -31,14 +31,14 @@ class Labelled:
 
 
 def reading_differently(project: Project, pairs: Collection[tuple[int, int]]) -> set[tuple[int, int]]:
-    """The pairs of contents whose displayed fields differ. A resend often changes only hidden ones."""
+    """The pairs of contents that do not display alike. A resend often changes only hidden fields."""
     task, differing = TaskSettings.of(project), set()
     unequal = [pair for pair in set(pairs) if pair[0] != pair[1]]
     for start in range(0, len(unequal), CONTENTS_AT_ONCE):
         batch = unequal[start : start + CONTENTS_AT_ONCE]
         contents = Content.objects.filter(pk__in=[pk for pair in batch for pk in pair])
-        shown = {pk: displayed_data(task, data) for pk, data in contents.values_list("pk", "data")}
-        differing |= {pair for pair in batch if shown.get(pair[0]) != shown.get(pair[1])}
+        data = dict(contents.values_list("pk", "data"))
+        differing |= {(a, b) for a, b in batch if not display_alike(task, data.get(a, {}), data.get(b, {}))}
     return differing
 
 

@@ -93,6 +93,6 @@ def follow_items(project: Project, change: Change, items: Sequence[int]) -> None
     from calibration.studies.labels import count_raters
     from calibration.studies.phases import report_if_labelled
 
-    for study in () if change is Change.SIGNALS else open_studies(project):
+    for study in open_studies(project) if change in (Change.CONTENT, Change.LABELS) else ():
         if count_raters(project, study, items):
             report_if_labelled(project, study.pk)

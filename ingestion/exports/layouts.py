@@ -60,7 +60,7 @@ def _kind(scheme: Scheme) -> Kind:
 def _of_current_verdict(scheme: Scheme, key: str) -> Callable[[Record], Any]:
     def value(row: Record) -> Any:
         for verdict in row["verdicts"]:
-            if verdict["current"] and verdict["scheme"] == scheme.name:
+            if verdict["current"] and not verdict["outdated"] and verdict["scheme"] == scheme.name:
                 return verdict[key]
         return None
 
@@ -102,7 +102,7 @@ def by_label(task: TaskSettings, with_verdicts: bool) -> Layout:
         *_keys(Kind.TEXT, "item", "title", "annotator"),
         *(_at(f"answers.{each.name}", _kind(each), "answers", each.name) for each in _schemes(task)),
         *_keys(Kind.TEXT, "note", "lane"),
-        *_keys(Kind.FLAG, "blind", "saw_verdict", "saw_answers", "saw_badge"),
+        *_keys(Kind.FLAG, "blind", "saw_verdict", "saw_answers", "saw_badge", "outdated"),
         *_keys(Kind.NUMBER, "seconds"),
         *_keys(Kind.TIME, "created_at"),
     ]

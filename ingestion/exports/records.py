@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from msgspec import Raw
 
 from annotation.blindness import expose
-from annotation.models import Exposure, Item
+from annotation.models import Exposure, Item, on_display_sql
 from calibration.handoff.machine_labels import machine_labels
 from ingestion.rows import BATCH_BYTES, BATCH_ROWS
 from tenancy.access import Access
@@ -122,11 +122,12 @@ def _read(selection: Selection, pks: list[int]) -> list[Record]:
 
 _LABEL_KEYS = (
     *("annotator", "note", "lane", "blind", "saw_verdict", "saw_answers", "saw_badge"),
-    *("seconds", "revision", "created_at"),
+    *("seconds", "revision", "outdated", "created_at"),
 )
-_LABELS = """
+_LABELS = f"""
     SELECT l.item_id, l.annotator_id, l.is_current, l.answers::text, m.name, l.note, l.lane, l.blind,
-        l.saw_verdict, l.saw_answers, l.saw_badge, l.seconds, l.content_id, l.created_at
+        l.saw_verdict, l.saw_answers, l.saw_badge, l.seconds, l.content_id,
+        (SELECT NOT {on_display_sql("l")} FROM annotation_item i WHERE id = l.item_id), l.created_at
     FROM annotation_label l JOIN tenancy_member m ON m.id = l.annotator_id
     WHERE l.item_id = ANY(%s::bigint[]) ORDER BY l.id
 """
@@ -161,11 +162,12 @@ def _add_gold(records: dict[int, Record]) -> None:
             records[item]["adjudicated"].append(scheme)
 
 
-_VERDICTS = """
+_VERDICTS = f"""
     SELECT p.item_id, v.scheme, v.judge, v.public_id,
         EXISTS (SELECT FROM judging_currentversion WHERE version_id = v.id),
         coalesce(p.value::text, 'null'), p.confidence, p.samples::text, p.reasoning,
-        p.content_id, p.created_at
+        p.content_id, p.created_at,
+        (SELECT NOT {on_display_sql("p")} FROM annotation_item i WHERE id = p.item_id)
     FROM judging_prediction p JOIN judging_promptversion v ON v.id = p.version_id
     WHERE p.item_id = ANY(%s::bigint[]) AND NOT v.private AND v.origin <> 'probe' ORDER BY v.id
 """
@@ -174,7 +176,7 @@ _VERDICTS = """
 def _add_verdicts(records: dict[int, Record]) -> set[int]:
     """Returns the items that have any."""
     found = defaultdict(list)
-    for row in fetch(_VERDICTS, [list(records)]):
+    for *row, outdated in fetch(_VERDICTS, [list(records)]):
         item, scheme, judge, version, current, value, confidence, samples, reasoning, revision, created = row
         found[item].append(
             {
@@ -187,6 +189,7 @@ def _add_verdicts(records: dict[int, Record]) -> set[int]:
                 "samples": Raw(samples),
                 "reasoning": reasoning,
                 "revision": revision,
+                "outdated": outdated,
                 "created_at": created,
             }
         )

@@ -21,7 +21,9 @@ def unpack(row: Row) -> tuple[Fields, list[Fields], list[Fields], bool]:
 
     def on_this_text(key: str) -> list[Fields]:
         found = (each for each in record[key] if isinstance(each, dict))
-        return [each for each in found if each.get("revision") == record.get("revision")]
+        return [
+            each for each in found if not each.get("outdated", each.get("revision") != record.get("revision"))
+        ]
 
     labels = [
         _only(label, "annotator", "answers", "note", "seconds", "created_at")

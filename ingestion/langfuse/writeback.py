@@ -43,7 +43,9 @@ def settings_of(project: Project) -> WritebackSettings:
 
 
 def items_changed(project: Project, change: Change, items: Sequence[int]) -> None:
-    if change is Change.LABELS or (change is Change.SIGNALS and settings_of(project).verdicts):
+    if change in (Change.LABELS, Change.DISPLAY) or (
+        change is Change.SIGNALS and settings_of(project).verdicts
+    ):
         note_changes(project, items)
 
 
@@ -95,7 +97,9 @@ def _scores(source: LangfuseSource, item_ids: set[int]) -> Iterator[tuple[str, s
     """Trace, name and body. No body means that there should be no such score."""
     settings = settings_of(source.project)
     schemes = {scheme.name: scheme for scheme in TaskSettings.of(source.project).annotation_schemes}
-    items = Item.objects.only("external_id", "labelled", "wanted").in_bulk(item_ids)
+    items = Item.objects.only(
+        "external_id", "labelled", "wanted", "shown_since", "shown_before", "outdated_answers"
+    ).in_bulk(item_ids)
     traces = RemoteTrace.objects.filter(
         source=source, trace_id__in=[item.external_id for item in items.values()]
     )
@@ -120,6 +124,10 @@ def _scores(source: LangfuseSource, item_ids: set[int]) -> Iterator[tuple[str, s
             body["configId"] = config
         return item.external_id, name, body
 
+    for item in items.values():
+        yield from (
+            score(item, schemes[name], "", None, "") for name in item.outdated_answers if name in schemes
+        )
     for gold in Gold.objects.filter(item__in=list(items), scheme__in=list(schemes)):
         item = items[gold.item_id]
         full = item.labelled >= (settings.min_annotators or item.wanted)
@@ -144,7 +152,7 @@ def _scores(source: LangfuseSource, item_ids: set[int]) -> Iterator[tuple[str, s
             items[verdict.item_id],
             schemes[version.scheme],
             "judge.",
-            verdict.value,
+            verdict.value if items[verdict.item_id].displays(verdict.content_id) else None,
             verdict.reasoning,
             **facts,
         )

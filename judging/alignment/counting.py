@@ -1,11 +1,12 @@
 """Counting verdicts against gold, in a time that does not grow with the project."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import timedelta
 
 from django.utils import timezone
 
+from annotation.models import on_display_sql
 from annotation.settings import TaskSettings
 from jobs.models import Job
 from jobs.runner import Outcome, finish, start_job
@@ -25,8 +26,7 @@ FEWEST_PAIRS_STORED = 1000
 PREDICTION_COST = 0.05
 RECOUNT_AFTER = timedelta(seconds=15)
 
-# The predictions `p` of the version `v` that may score it, with their gold `g` and their item `i`.
-PAIRS = """
+_WITH_GOLD = """
     judging_prediction p
     JOIN annotation_gold g ON g.item_id = p.item_id AND g.project_id = %(project)s AND g.scheme = %(scheme)s
         AND g.value IS NOT NULL
@@ -34,13 +34,16 @@ PAIRS = """
     JOIN judging_promptversion v ON v.id = p.version_id AND v.project_id = %(project)s
         AND p.item_id <> ALL(v.learned_from)
 """
+_SHOWN = on_display_sql("p")
+# The predictions `p` of the version `v` that may score it, with their gold `g` and their item `i`.
+PAIRS = f"{_WITH_GOLD} AND {_SHOWN}"
 _CELLS = f"""
-    SELECT p.version_id, json_build_array(
+    SELECT p.version_id, {_SHOWN}, json_build_array(
         g.value, g.blind_value, p.value, i.audit_member, count(*), avg(p.confidence),
         count(*) FILTER (WHERE p.length > 0), sum(p.length), sum(p.length::float8 * p.length)
     )::text
-    FROM {PAIRS} WHERE p.version_id = ANY(%(versions)s::bigint[])
-    GROUP BY p.version_id, g.value, g.blind_value, p.value, i.audit_member, ceil(p.confidence * 100 - 1e-7)
+    FROM {_WITH_GOLD} WHERE p.version_id = ANY(%(versions)s::bigint[])
+    GROUP BY 1, 2, g.value, g.blind_value, p.value, i.audit_member, ceil(p.confidence * 100 - 1e-7)
 """
 _PREDICTIONS = """
     SELECT version_id, count(*) FROM judging_prediction WHERE version_id = ANY(%s::bigint[]) GROUP BY 1
@@ -61,7 +64,9 @@ def tallies(
     for version in versions:
         if row := stored.get(version.pk):
             cells = [Cell(*cell) for cell in row.cells]
-            tally = Tally(settings.scheme(version.scheme), cells, row.predictions, row.counted_at)
+            tally = Tally(
+                settings.scheme(version.scheme), cells, row.predictions, row.on_earlier_text, row.counted_at
+            )
             if _size(tally) > allowance:
                 earlier[version.pk] = tally
             else:
@@ -86,14 +91,24 @@ def _count(
         return {}
     started = timezone.now()
     cells: defaultdict[int, list[Cell]] = defaultdict(list)
+    on_earlier_text: Counter[int] = Counter()
     for scheme in {version.scheme for version in versions}:
         ids = [version.pk for version in versions if version.scheme == scheme]
-        for pk, cell in fetch(_CELLS, {"project": project.pk, "scheme": scheme, "versions": ids}):
-            cells[pk].append(Cell(*load_json(cell)))
+        for pk, shown, row in fetch(_CELLS, {"project": project.pk, "scheme": scheme, "versions": ids}):
+            cell = Cell(*load_json(row))
+            if shown:
+                cells[pk].append(cell)
+            else:
+                on_earlier_text[pk] += cell.items
     predictions = dict(fetch(_PREDICTIONS, [[version.pk for version in versions]]))
     settings = TaskSettings.of(project)
     counted = {
-        version.pk: Tally(settings.scheme(version.scheme), cells[version.pk], predictions.get(version.pk, 0))
+        version.pk: Tally(
+            settings.scheme(version.scheme),
+            cells[version.pk],
+            predictions.get(version.pk, 0),
+            on_earlier_text[version.pk],
+        )
         for version in versions
     }
     StoredTally.objects.bulk_create(
@@ -103,6 +118,7 @@ def _count(
                 version_id=pk,
                 cells=tally.cells,
                 predictions=tally.predictions,
+                on_earlier_text=tally.on_earlier_text,
                 counted_at=started,
             )
             for pk, tally in sorted(counted.items())
@@ -110,7 +126,7 @@ def _count(
         ],
         update_conflicts=True,
         unique_fields=["version"],
-        update_fields=["cells", "predictions", "counted_at"],
+        update_fields=["cells", "predictions", "on_earlier_text", "counted_at"],
     )
     return counted
 

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from annotation.models import Item
+from annotation.models import Item, on_display_sql
 from annotation.schemes import Scheme
 from annotation.settings import TaskSettings
 from judging.runs.arrivals import judge_soon
@@ -18,37 +18,40 @@ RUNNING_LABELS = 500
 # With compute_on_demand, this many of the next items in the queue are judged ahead of their reviewers.
 LOOK_AHEAD = 10
 
-_VERDICTS = """
-    SELECT c.scheme, v.id, v.judge, v.model = '{}', p.value::text, p.confidence, p.reasoning, p.omitted > 0
+_VERDICTS = f"""
+    SELECT c.scheme, v.id, v.judge, v.model = '{{}}', p.value::text, p.confidence, p.reasoning, p.omitted > 0
     FROM judging_currentversion c
     JOIN judging_promptversion v ON v.id = c.version_id
     LEFT JOIN judging_prediction p
-        ON p.version_id = v.id AND p.item_id = %(item)s AND p.content_id = %(content)s
+        ON p.version_id = v.id AND p.item_id = %(item)s
+            AND (SELECT {on_display_sql("p")} FROM annotation_item i WHERE id = %(item)s)
     WHERE c.project_id = %(project)s
 """
-_LACKING = """
+_LACKING = f"""
     SELECT id FROM (
-        SELECT %(item)s::bigint AS id, %(content)s::bigint AS content_id, false AS audit_member
+        SELECT id, shown_since, shown_before, false AS audit_member FROM annotation_item WHERE id = %(item)s
         UNION (
-            SELECT id, content_id, audit_member FROM annotation_item
-            WHERE project_id = %(project)s AND wanted > labelled + held AND NOT settled AND seen_by = '{}'
+            SELECT id, shown_since, shown_before, audit_member FROM annotation_item
+            WHERE project_id = %(project)s AND wanted > labelled + held AND NOT settled AND seen_by = '{{}}'
             ORDER BY seen_by, position, id LIMIT %(ahead)s
         )
     ) i
     WHERE NOT audit_member
       AND NOT EXISTS (SELECT FROM judging_waiting WHERE item_id = i.id AND scheme = %(scheme)s)
       AND NOT EXISTS (
-        SELECT FROM judging_prediction
-        WHERE item_id = i.id AND version_id = %(version)s AND content_id = i.content_id
+        SELECT FROM judging_prediction p
+        WHERE item_id = i.id AND version_id = %(version)s AND {on_display_sql("p")}
       )
 """
-# Subqueries keep this to two index probes for each label, whatever the planner believes of the tables.
-_RUNNING = """
+# Subqueries keep this to three index probes for each label, whatever the planner believes of the tables.
+_RUNNING = f"""
     SELECT json_build_array(gold, judged, count(*))::text FROM (
         SELECT
             (SELECT value FROM annotation_gold WHERE item_id = l.item_id AND scheme = %(scheme)s) AS gold,
-            (SELECT value FROM judging_prediction WHERE item_id = l.item_id AND version_id = %(version)s)
-                AS judged
+            (
+                SELECT value FROM judging_prediction p WHERE item_id = l.item_id AND version_id = %(version)s
+                    AND (SELECT {on_display_sql("p")} FROM annotation_item i WHERE id = l.item_id)
+            ) AS judged
         FROM (
             SELECT DISTINCT item_id FROM (
                 SELECT item_id FROM annotation_label WHERE project_id = %(project)s
@@ -80,7 +83,7 @@ def inline_verdicts(project: Project, item: Item) -> list[dict[str, Any]]:
     inline = settings.judge_alignment.inline
     if not inline.enabled:
         return []
-    params = {"project": project.pk, "item": item.pk, "content": item.content_id}
+    params = {"project": project.pk, "item": item.pk}
     current = {name: Stored(*rest) for name, *rest in fetch(_VERDICTS, params)}
     verdicts = []
     for scheme in TaskSettings.of(project).annotation_schemes:

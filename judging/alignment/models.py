@@ -11,6 +11,7 @@ class StoredTally(ProjectOwned):
     )
     cells = models.JSONField()
     predictions = models.BigIntegerField()
+    on_earlier_text = models.BigIntegerField(default=0)
     counted_at = models.DateTimeField()
 
     def __str__(self) -> str:

@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import Any
 
 from annotation.blindness import expose
-from annotation.models import Exposure, Label
+from annotation.models import Exposure, Label, on_display
 from judging.alignment.counting import PAIRS
 from judging.alignment.tally import Cell, Tally, items_in
 from judging.models import PromptVersion
@@ -135,7 +135,7 @@ def page_of(
 def notes_on(items: Sequence[int]) -> defaultdict[int, list[str]]:
     """What reviewers wrote beside their labels."""
     notes = defaultdict(list)
-    labels = Label.objects.filter(item_id__in=items, is_current=True).exclude(note="")
+    labels = Label.objects.filter(on_display(), item_id__in=items, is_current=True).exclude(note="")
     for item_id, note in labels.order_by("pk").values_list("item_id", "note"):
         notes[item_id].append(note)
     return notes

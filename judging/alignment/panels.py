@@ -7,7 +7,7 @@ from django.utils.safestring import SafeString
 from annotation.blindness import expose
 from annotation.extensions import ItemFilter
 from annotation.filters import label_choices, scheme_and_label
-from annotation.models import Exposure, Gold, Item
+from annotation.models import Exposure, Gold, Item, on_display
 from annotation.settings import TaskSettings
 from judging.alignment.report import build_reports, listed_version, reported_schemes, version_numbers
 from judging.models import Prediction
@@ -33,7 +33,8 @@ def overview_panel(access: Access) -> SafeString | None:
 def has_kappa(project: Project) -> bool:
     """Whether a current version has judged an item with gold."""
     gold = Gold.objects.filter(item=OuterRef("item"), scheme=OuterRef("version__scheme"))
-    return Prediction.objects.filter(Exists(gold), version__in=current_versions(project).values()).exists()
+    current = current_versions(project).values()
+    return Prediction.objects.filter(Exists(gold), on_display(), version__in=current).exists()
 
 
 def item_panel(access: Access, item: Item) -> SafeString | None:
@@ -56,7 +57,7 @@ def item_panel(access: Access, item: Item) -> SafeString | None:
             "name": f"v{numbers[each.version_id]}",
             "label": schemes[each.version.scheme].describe(each.value),
             "is_current": each.version_id in current,
-            "is_outdated": each.content_id != item.content_id,
+            "is_outdated": not item.displays(each.content_id),
         }
         for each in predictions[:MOST_VERDICTS_SHOWN]
     ]
@@ -67,7 +68,9 @@ def item_panel(access: Access, item: Item) -> SafeString | None:
 def _judged_as(access: Access, items: QuerySet[Item], value: str) -> QuerySet[Item]:
     scheme, label = scheme_and_label(access.project, value, "judge")
     version = current_version(access.project, scheme.name)
-    said = Prediction.objects.filter(version=version, item=OuterRef("pk"), value=scheme.clean(label))
+    said = Prediction.objects.filter(
+        on_display(), version=version, item=OuterRef("pk"), value=scheme.clean(label)
+    )
     return items.filter(Exists(said))
 
 
@@ -82,7 +85,7 @@ VERDICT_STATES = {"disagrees": "Disagrees with people", "abstained": "Abstained"
 
 def _with_verdict(access: Access, items: QuerySet[Item], state: str) -> QuerySet[Item]:
     current = Prediction.objects.filter(
-        version__in=current_versions(access.project).values(), item=OuterRef("pk")
+        on_display(), version__in=current_versions(access.project).values(), item=OuterRef("pk")
     )
     other_gold = Q(item__gold__scheme=F("version__scheme")) & (
         Q(item__gold__value__lt=F("value")) | Q(item__gold__value__gt=F("value"))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from annotation.models import on_display
 from annotation.schemes import Scheme
 from judging.models import Origin, Prediction, PromptVersion
 from stats.figure import Figure
@@ -42,11 +43,13 @@ def position_bias(
     twin = PromptVersion.objects.filter(parent=version, origin=Origin.PROBE).order_by("pk").last()
     if twin is None:
         return None
-    probed = Prediction.objects.filter(version=twin)
+    probed = Prediction.objects.filter(on_display(), version=twin)
     backward = dict(
         (probed if among is None else probed.filter(item_id__in=among)).values_list("item_id", "value")
     )
-    forward = Prediction.objects.filter(version=version, item_id__in=backward).order_by("item_id")
+    forward = Prediction.objects.filter(on_display(), version=version, item_id__in=backward).order_by(
+        "item_id"
+    )
     results = [
         Probed(*row, backward[row[0]])
         for row in forward.values_list("item_id", "item__external_id", "item__audit_member", "value")

@@ -98,6 +98,9 @@ class SchemeAlignment(BaseModel):
     per_class: dict[str, ClassAlignment]
     abstentions: int
     n_unjudged: int
+    # Left out because a resend changed what the item displays after its labels, or after its verdict.
+    n_labels_outdated: int
+    n_verdicts_outdated: int
     n_learned_from: int
     n_disagreements: int
     n_held_out: int
@@ -144,6 +147,8 @@ def _scheme_reply(access: Access, report: Report) -> SchemeAlignment:
         },
         abstentions=tally.abstentions,
         n_unjudged=report.unjudged,
+        n_labels_outdated=report.changed,
+        n_verdicts_outdated=tally.on_earlier_text,
         n_learned_from=len(shown.version.learned_from) if shown else 0,
         n_disagreements=listed + held_out,
         n_held_out=held_out,

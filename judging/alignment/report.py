@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import count
 from typing import Any
 
-from annotation.models import Gold, Item
+from annotation.models import CHANGED, Gold, Item
 from annotation.schemes import Scheme
 from annotation.settings import TaskSettings
 from judging.alignment import extensions
@@ -126,10 +126,15 @@ class Report:
         gold = Gold.objects.filter(scheme=self.scheme.name)
         return gold.count() - gold.filter(value__isnull=True).count()
 
+    @cached_property
+    def changed(self) -> int:
+        """Items that have no gold because a resend changed them after they were labelled."""
+        return Item.objects.filter(CHANGED, outdated_answers__contains=[self.scheme.name]).count()
+
     @property
     def unjudged(self) -> int:
         learned = len(self.shown.version.learned_from) if self.shown else 0
-        return max(0, self.labelled - self.tally.judged - learned)
+        return max(0, self.labelled - self.tally.judged - self.tally.on_earlier_text - learned)
 
 
 def listed_version(public_id: str) -> PromptVersion:

@@ -49,6 +49,8 @@ class Tally:
     cells: list[Cell]
     # On any item, with or without gold.
     predictions: int = 0
+    # Items with gold whose verdict was given before a resend changed what they display. They are in no cell.
+    on_earlier_text: int = 0
     # Set when this is an earlier count, because there was too much to count during the request.
     counted_at: datetime | None = None
 

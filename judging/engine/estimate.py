@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from importlib import metadata
 from statistics import fmean
 
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 from pydantic import BaseModel, Field
 
 from annotation.display import build_view, view_as_text
 from annotation.items import payloads
-from annotation.models import Item
+from annotation.models import Item, on_display
 from annotation.settings import TaskSettings
 from judging.engine.prices import Price
 from judging.models import PromptVersion, Spend, Verdict
@@ -50,7 +50,7 @@ def estimate_one(project: Project, version: PromptVersion, items: QuerySet[Item]
     price = Price.of(model, JudgeSettings.of(project).ai_budget.prices)
     count = items.count()
     # Verdicts on an item's earlier content may be of no use.
-    changed = version.predictions.exclude(content_id=F("item__content_id")).values("item")
+    changed = version.predictions.exclude(on_display()).values("item")
     drawn = Verdict.objects.filter(version=version, item__in=items, sample__lt=k).exclude(item__in=changed)
     calls = max(0, count * k - drawn.count()) if count else 0
     each_in = each_out = 0

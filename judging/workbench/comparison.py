@@ -5,6 +5,7 @@ from enum import StrEnum
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
+from annotation.models import on_display_sql
 from judging.alignment.counting import PAIRS
 from judging.alignment.pairs import Pair, pairs_of, with_notes
 from judging.alignment.report import Entry, Report
@@ -56,7 +57,7 @@ class Outcomes:
 
 _SHARED = f"""
     {PAIRS}
-    JOIN judging_prediction b ON b.item_id = p.item_id AND b.version_id = %(before)s
+    JOIN judging_prediction b ON b.item_id = p.item_id AND b.version_id = %(before)s AND {on_display_sql("b")}
     WHERE p.version_id = %(after)s AND p.item_id <> ALL(%(learned)s::bigint[])
 """
 _CHANGED = {

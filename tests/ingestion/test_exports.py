@@ -100,9 +100,11 @@ def test_json_lines_hold_everything_exactly(export):
 
 def test_adjudications_and_the_text_that_a_label_was_made_on(project, manager, export):
     adjudicate(manager.access, item_named("9007199254740993"), {"outcome": "failure"})
-    manager.api.post(project.url("api-items"), [{"id": 9007199254740993, "text": "edited"}])
     tied = lines(export())[1]
     assert (tied["gold"], tied["adjudicated"]) == ({"outcome": "failure"}, ["outcome"])
+    manager.api.post(project.url("api-items"), [{"id": 9007199254740993, "text": "edited"}])
+    tied = lines(export())[1]
+    assert (tied["gold"], [label["outdated"] for label in tied["labels"]]) == ({}, [True] * 3)
     assert tied["earlier_data"][str(tied["labels"][0]["revision"])]["text"] == "tied"
 
 

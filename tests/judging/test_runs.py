@@ -4,9 +4,10 @@ from itertools import cycle
 import pytest
 from django.utils import timezone
 
-from annotation.items import NewItem, delete_items, store_items
+from annotation.items import NewItem, delete_items, item_named, store_items
+from annotation.labels import adjudicate
 from annotation.manage.lifecycle import set_archived
-from annotation.models import Item
+from annotation.models import Item, on_display
 from jobs.models import Job
 from jobs.runner import cancel_job, resume_job, start_job
 from judging.connections import connection_to
@@ -45,16 +46,20 @@ def test_a_run_judges_labelled_items_once(project, connect):
     assert (second.done, second.state["tally"]["judged"], second.state["tally"]["cached"]) == (70, 70, 70)
 
 
-def test_only_a_change_that_the_judge_sees_costs_a_call(project, connect):
+def test_only_a_change_that_the_judge_sees_costs_a_call(project, connect, person):
     model = connect()
     add_items(project, 2)
     run(project)
     store_items(project, [NewItem("t0", {"score": 0.1}), NewItem("t1", {"text": "Another task."})])
     model.answer = lambda call: "failure"
+    # Its label is about the earlier text, so it is among the labelled items again only with a new one.
+    run(project)
+    assert len(model.calls) == 2
+    adjudicate(person().access, item_named("t1"), {"outcome": "failure"})
     run(project)
     assert len(model.calls) == 3
-    judged = Prediction.objects.order_by("item").values_list("value", "content_id", "item__content_id")
-    assert [(value, then == now) for value, then, now in judged] == [("success", True), ("failure", True)]
+    judged = Prediction.objects.filter(on_display()).order_by("item")
+    assert list(judged.values_list("value", flat=True)) == ["success", "failure"]
 
 
 def test_abstentions_count_in_k_and_are_cached(project, connect):

@@ -8,7 +8,7 @@ from django.db.models import Count, Exists, FloatField, Func, IntegerField, Max,
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Greatest
 
-from annotation.models import Assignment, Exposure, Gold, Item, Label, Lane
+from annotation.models import Assignment, Exposure, Gold, Item, Label, Lane, on_display
 from stats.audit import DAY_SECONDS, Mask, Members, Periods, closing_times, passed_over
 from stats.figure import Floats, Ints
 
@@ -73,7 +73,7 @@ def read_audit(traffic: QuerySet[Item], scheme: str) -> Audit:
     answered = np.array([value is not None for value in gold], dtype=bool)
     # A blind label with no answer to this scheme, or a tie, is a non-response: the lane will not come back.
     unlabelled = ~answered & ~np.array([row[4] for row in rows], dtype=bool)
-    skips = Assignment.objects.filter(state=Assignment.State.SKIPPED, item__audit_member=True)
+    skips = Assignment.objects.filter(on_display(), state=Assignment.State.SKIPPED, item__audit_member=True)
     skipped = unlabelled & np.isin(items, list(skips.values_list("item_id", flat=True)))
     waiting = unlabelled & ~skipped
     waiting &= ~_passed_over(members, items, draw, answered, waiting)
@@ -113,7 +113,9 @@ def _passed_over(members: QuerySet[Item], items: Ints, draw: Any, answered: Mask
     reached = served.aggregate(draw=Max("item__audit_draw"))["draw"] or 0.0
     behind = members.filter(has_blind_label=False, audit_draw__lt=reached)
     exposed = Exists(Exposure.objects.filter(item=OuterRef("pk")))
-    seen = (behind.filter(exposed) | behind.filter(labelled__gt=0)).values_list("pk", flat=True)
+    # One that a resend changed after its label is waiting: the lane comes back for it.
+    assisted = Exists(Label.objects.filter(on_display(), item=OuterRef("pk")))
+    seen = (behind.filter(exposed) | behind.filter(assisted)).values_list("pk", flat=True)
     return passed_over(
         draw, answered=answered, unblinded=waiting & np.isin(items, list(seen)), reached=reached
     )
