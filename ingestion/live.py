@@ -2,16 +2,19 @@
 
 from annotation import extensions
 from ingestion.langfuse import pages, polling, sources, writeback
-from ingestion.push import waiting
+from ingestion.push import keys, waiting
 from ingestion.settings import IngestionSettings
 from jobs.runner import every, register_job
 from tenancy.navigation import Entry, Group, entries
 from tenancy.roles import Permission
+from tenancy.secret_store import copy_holders
 from tenancy.sections import sections
 
 
 def register() -> None:
     sections.append(IngestionSettings)
+    copy_holders["a Langfuse key"] = sources.replace_keys
+    copy_holders["the ingest key"] = keys.replace_key
     register_job(sources.POLL, "Polling Langfuse", polling.poll_step, calls_out=True)
     every(1, polling.start_due_polls)
     every(3, waiting.release_quiet_traces)

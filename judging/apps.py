@@ -14,9 +14,11 @@ class JudgingConfig(AppConfig):
         from judging.workbench import wiring
         from tenancy.navigation import Entry, Group, entries
         from tenancy.roles import Permission
+        from tenancy.secret_store import copy_holders
         from tenancy.sections import sections
 
         sections.append(JudgeSettings)
+        copy_holders["the model key"] = arrivals.follow_secret
         extensions.items_changed.append(arrivals.on_items_changed)
         extensions.items_changed.append(signals.on_items_changed)
         extensions.items_deleted.append(versions.forget_examples)

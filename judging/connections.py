@@ -15,7 +15,7 @@ from tenancy.activity import log_activity
 from tenancy.blocks import Block, did_you_mean, parse
 from tenancy.errors import Conflict, Refused
 from tenancy.models import Member, Project
-from tenancy.secret_store import REFERENCE, UnsetVariable
+from tenancy.secret_store import REFERENCE, Replacement, UnsetVariable, origin_of
 from tenancy.sections import ConfigChange, update_config
 
 MAX_CONCURRENCY = 1000
@@ -122,9 +122,13 @@ def resolve(settings: Settings, change: ConfigChange) -> Settings:
     address_of(resolved.base_url or resolved.url)
     if urlsplit(resolved.url).query or urlsplit(resolved.url).fragment:
         raise Refused("The base URL must not have a ? or # part. A key goes in api_key.")
-    if not (resolved.api_key.isascii() and resolved.api_key.isprintable()):
-        raise Refused("The API key has a line break or a character that no key has. Copy it again.")
+    _check_key(resolved.api_key)
     return resolved
+
+
+def _check_key(key: str) -> None:
+    if not (key.isascii() and key.isprintable()):
+        raise Refused("The API key has a line break or a character that no key has. Copy it again.")
 
 
 def _with(settings: Settings, values: Mapping[str, str]) -> Settings:
@@ -151,11 +155,8 @@ def connection_to(project: Project, settings: ModelSettings) -> Connection:
 @transaction.atomic
 def store_model(settings: Settings, change: ConfigChange) -> Settings:
     """Keep the key, encrypted, under the model's URL, and return settings without it."""
-    from tenancy.outbound import allow_address
-
     project, settings = change.project, resolve(settings, change)
-    if change.by_operator:
-        allow_address(project.organisation, settings.url)
+    _allow_if_the_operators(settings, change)
     connection = connection_to(project, settings)
     if settings.api_key and settings.api_key != connection.api_key:
         # A replaced key is replaced for every model that shared it, so their paused runs can resume.
@@ -175,6 +176,32 @@ def store_model(settings: Settings, change: ConfigChange) -> Settings:
         },
     )
     return _with(settings, {"api_key": ""})
+
+
+def _allow_if_the_operators(settings: ModelSettings, change: ConfigChange) -> None:
+    from tenancy.outbound import address_of, allow_address, allowed_addresses, names_private_host
+
+    organisation, url = change.project.organisation, settings.url
+    if not (change.by_operator or (change.actor and change.actor.is_operator)):
+        return
+    # The page shows the stored file without its keys. Saving it again does not vouch for a tenant's address.
+    if change.by_operator or settings.api_key or not Connection.objects.filter(base_url=url).exists():
+        allow_address(organisation, url)
+    elif names_private_host(url) and address_of(url) not in allowed_addresses(organisation):
+        change.warnings.append(
+            f"{origin_of(url)} is a private address that was here before, so saving does not allow it. "
+            "To allow it, add it under Allowed addresses."
+        )
+
+
+def replace_keys(replacement: Replacement) -> bool:
+    using = [
+        each.pk for each in Connection.objects.all() if replacement.applies_to(each.api_key, each.base_url)
+    ]
+    if using:
+        _check_key(replacement.secret.value)
+        Connection.objects.filter(pk__in=using).update(api_key=replacement.secret.value)
+    return bool(using)
 
 
 def forget_key(project: Project, settings: ModelSettings, *, actor: Member | None) -> None:

@@ -23,7 +23,7 @@ from tenancy.members import member_for_user
 from tenancy.models import Activity, AllowedAddress, Member, Organisation, Secret, User
 from tenancy.reach import Reach
 from tenancy.roles import Permission
-from tenancy.secret_store import NAME, origin_of
+from tenancy.secret_store import NAME, origin_of, set_secret
 
 
 class RoleAdmin(ModelAdmin):
@@ -212,10 +212,11 @@ class SecretAdmin(RoleAdmin):
         )
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        super().save_model(request, obj, form, change)
-        log_activity(
-            obj.organisation, self.actor(request, obj.organisation), "secret.set", f"Set the secret {obj}"
-        )
+        replaced, problems = set_secret(obj, self.actor(request, obj.organisation))
+        if replaced:
+            self.message_user(request, f"The new value is in use. {'; '.join(replaced)}.")
+        for problem in problems:
+            self.message_user(request, problem, "warning")
 
     def delete_model(self, request: HttpRequest, obj: Any) -> None:
         actor = self.actor(request, obj.organisation)

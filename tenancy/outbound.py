@@ -97,6 +97,15 @@ def address_of(url: str) -> Address:
     return host.lower(), port
 
 
+def names_private_host(url: str) -> bool:
+    """As far as can be told without looking a name up."""
+    host, _ = address_of(url)
+    try:
+        return not is_public(host)
+    except ValueError:
+        return "." not in host
+
+
 def allow_address(organisation: Organisation, url: str) -> None:
     """Let the organisation reach a host and port, private or not. Only the operator may cause this."""
     host, port = address_of(url)

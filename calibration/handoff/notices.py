@@ -16,6 +16,7 @@ from tenancy.activity import log_activity
 from tenancy.errors import Refused
 from tenancy.models import Member, Project, ProjectRole
 from tenancy.roles import Role
+from tenancy.secret_store import Replacement
 
 KIND = "handoff-notice"
 ATTEMPTS = 6
@@ -70,6 +71,21 @@ def managers_addresses(project: Project) -> list[str]:
 def _email(project: Project, event: dict[str, Any]) -> None:
     subject = " ".join(f"The hand-off in {project.name} has stopped".split())
     send_mail(subject, event["text"], None, managers_addresses(project))
+
+
+def replace_webhook(replacement: Replacement) -> bool:
+    """The secret is the whole URL, or a token in it that was for this address."""
+    from tenancy.outbound import address_of
+
+    state, old, secret = Handoff.objects.first(), replacement.old, replacement.secret
+    if state is None or not (state.webhook_url == old or (secret.address and old in state.webhook_url)):
+        return False
+    url = state.webhook_url.replace(old, secret.value)
+    if not replacement.applies_to(old, sent_to=url):
+        return False
+    address_of(url)
+    Handoff.objects.update(webhook_url=url)
+    return True
 
 
 def _webhook(project: Project, event: dict[str, Any]) -> None:

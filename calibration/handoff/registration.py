@@ -4,11 +4,13 @@ from calibration.handoff.settings import HandoffSettings
 from jobs.runner import register_job
 from judging import extensions as judging
 from tenancy.navigation import Entry, Group, entries
+from tenancy.secret_store import copy_holders
 from tenancy.sections import sections
 
 
 def register() -> None:
     sections.append(HandoffSettings)
+    copy_holders["the hand-off's webhook"] = notices.replace_webhook
     register_job(tending.KIND, "Updating the hand-off", tending.step)
     register_job(asking.KIND, "Asking the judges", asking.step, calls_out=True)
     register_job(notices.KIND, "Telling the managers", notices.step, calls_out=True)

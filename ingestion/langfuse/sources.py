@@ -19,7 +19,7 @@ from tenancy.activity import log_activity
 from tenancy.blocks import parse
 from tenancy.errors import Conflict, NotFound, Refused
 from tenancy.models import Member, Project
-from tenancy.secret_store import UnsetVariable
+from tenancy.secret_store import Replacement, UnsetVariable
 from tenancy.sections import ConfigChange, update_config
 
 POLL = "langfuse.poll"
@@ -198,6 +198,22 @@ def apply_file(change: ConfigChange, listed: Sequence[LangfuseSettings]) -> None
             change.warnings.append(
                 f"The Langfuse source {source} is no longer in the file, so it was paused."
             )
+
+
+def replace_keys(replacement: Replacement) -> bool:
+    replaced = False
+    for source in LangfuseSource.objects.all():
+        copies = {
+            "public_key": (source.settings.public_key, ""),
+            "secret_key": (source.secret_key, source.settings.api_url),
+        }
+        if names := [name for name, copy in copies.items() if replacement.applies_to(*copy)]:
+            # With no actor, since changing a secret does not vouch for the source's address.
+            save_source(
+                replacement.project, source, dict.fromkeys(names, replacement.secret.value), actor=None
+            )
+            replaced = True
+    return replaced
 
 
 def try_source(

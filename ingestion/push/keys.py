@@ -6,7 +6,7 @@ from tenancy.errors import Refused
 from tenancy.keys import create_key, digest_of, revoke_key
 from tenancy.models import ApiKey
 from tenancy.roles import Role
-from tenancy.secret_store import UnsetVariable
+from tenancy.secret_store import Replacement, UnsetVariable
 from tenancy.sections import ConfigChange
 
 NAME = "trace_ingestion.api_key"
@@ -38,3 +38,14 @@ def adopt_key(change: ConfigChange, written: str) -> None:
         revoke_key(earlier, actor=change.actor)
     key, _ = create_key(change.project, Role.INGEST, name=NAME, actor=change.actor)
     ApiKey.objects.filter(pk=key.pk).update(digest=digest_of(token))
+
+
+def replace_key(replacement: Replacement) -> bool:
+    in_use = ApiKey.objects.filter(name=NAME, revoked_at=None, digest=digest_of(replacement.old))
+    if not (replacement.applies_to(replacement.old) and in_use.exists()):
+        return False
+    change = ConfigChange(replacement.project, replacement.actor)
+    adopt_key(change, f"${{{replacement.secret.name}}}")
+    if change.warnings:
+        raise Refused(change.warnings[0])
+    return True

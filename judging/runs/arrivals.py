@@ -11,6 +11,7 @@ from annotation.models import Item
 from annotation.settings import TaskSettings
 from jobs.models import UNFINISHED, Job, Status
 from jobs.runner import Outcome, cancel_job, carry_on, finish, resume_job, start_job
+from judging.connections import replace_keys
 from judging.engine.progress import Progress
 from judging.engine.step import Work, judge_step
 from judging.models import Waiting
@@ -20,6 +21,7 @@ from judging.settings import JudgeSettings, judged_schemes
 from judging.versions import current_version, is_outdated, make_current, working_version
 from tenancy.models import Member, Project
 from tenancy.scopes import project_scope
+from tenancy.secret_store import Replacement
 from tenancy.sql import fetch
 
 KIND = "judge-arrivals"
@@ -74,9 +76,20 @@ def follow_settings(project: Project, previous: JudgeSettings, *, actor: Member 
             current = current_version(project, scheme.name)
             if current is None or current.imported:
                 make_current(working_version(project, scheme.name), actor)
-    # A new key or a higher cap may be what they wait for, and nobody is watching them.
-    for job in jobs.filter(status=Status.PAUSED):
-        resume_job(job)
+    _try_again()
+
+
+def follow_secret(replacement: Replacement) -> bool:
+    if replaced := replace_keys(replacement):
+        _try_again()
+    return replaced
+
+
+def _try_again() -> None:
+    """A new key or a higher cap may be what they wait for, and nobody is watching them."""
+    for job in Job.objects.filter(kind=KIND, status__in=UNFINISHED):
+        if job.status == Status.PAUSED or job.retry_at:
+            resume_job(job)
 
 
 def step(job: Job) -> Outcome:

@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -7,7 +8,7 @@ from django.test import Client
 
 from tenancy.keys import create_key
 from tenancy.models import Activity, AllowedAddress, User
-from tests.conftest import PASSWORD
+from tests.conftest import OUTCOME, PASSWORD
 
 ACCOUNTS, ADDRESSES = "/admin/tenancy/user/", "/admin/tenancy/allowedaddress/"
 
@@ -78,3 +79,24 @@ def test_home_leads_only_the_operator_to_accounts(operator, person):
 
 def test_a_finished_password_reset_leads_to_the_login(db):
     assert 'href="/accounts/login/"' in Client().get("/accounts/password/reset/key/done/").text
+
+
+def paste(client, project, port, **options):
+    """Saving a model calls nothing."""
+    model = {"model": "m", "base_url": f"http://127.0.0.1:{port}/v1", **options}
+    study = {"models": [model | {"base_url": f"http://127.0.0.1:{port + 1}/v1"}]}
+    config = {"annotation_schemes": [OUTCOME], "ai_support": {"ai_config": model}, "judge_calibration": study}
+    reply = client.put(project.url("api-project-file"), {"text": json.dumps(config)}, "application/json")
+    assert reply.status_code == 200
+    return reply.text, set(AllowedAddress.objects.values_list("port", flat=True))
+
+
+def test_the_operators_pasted_file_allows_its_models_addresses(project, operator):
+    assert paste(operator.client, project, 8451)[1] == {8451, 8452}
+
+
+def test_saving_a_file_does_not_vouch_for_an_address_that_a_tenant_entered(project, operator, person):
+    assert paste(person().client, project, 8451)[1] == set()
+    page, allowed = paste(operator.client, project, 8451)
+    assert allowed == set() and "does not allow it" in page
+    assert paste(operator.client, project, 8451, api_key="typed by the operator")[1] == {8451, 8452}

@@ -3,10 +3,15 @@ import json
 import pytest
 from django.db import connection
 
+from calibration.handoff.models import Handoff
+from ingestion.langfuse.models import LangfuseSource
 from ingestion.projects.apply import apply_project_text
 from judging.models import Connection
-from tenancy.models import Activity, Secret
+from tenancy.keys import digest_of
+from tenancy.models import Activity, ApiKey, Secret
+from tenancy.scopes import project_scope
 from tenancy.secret_store import UnsetVariable, expand
+from tests.conftest import OUTCOME
 
 VALUE = "sk-never-to-be-seen"
 ADD = "/admin/tenancy/secret/add/"
@@ -86,3 +91,58 @@ def test_a_secret_cannot_be_read_back_from_a_sources_address(project, secret, pe
     warnings = apply_project_text(project, text, actor=person().member)
     assert any("never shown" in warning for warning in warnings)
     assert not Activity.objects.filter(summary__contains=VALUE).exists()
+
+
+def change(client, secret, value, address="https://models.example"):
+    fields = {"value": value, "address": address, "shown": not address}
+    reply = client.post(f"/admin/tenancy/secret/{secret.pk}/change/", fields, follow=True)
+    assert reply.redirect_chain
+    return reply.text
+
+
+def test_a_changed_secret_takes_effect_wherever_it_is_used(project, secret, person):
+    shown = Secret.objects.create(organisation=project.organisation, name="SHOWN", value="a" * 20)
+    source = {"api_url": "https://models.example", "public_key": "${SHOWN}", "secret_key": "${KEY}"}
+    model = {"model": "m", "base_url": "https://models.example/v1", "api_key": "${KEY}"}
+    config = {
+        "annotation_schemes": [OUTCOME],
+        "ai_support": {"ai_config": model},
+        "trace_ingestion": {"sources": [source], "api_key": "${SHOWN}"},
+        "handoff": {"webhook_url": "https://models.example/hook/${KEY}"},
+    }
+    apply_project_text(project, json.dumps(config), actor=None)
+    LangfuseSource.objects.update(keys_refused=True, wake_at=None)
+    client = person().client
+    assert "agent: the model key" in change(client, secret, "sk-new")
+    change(client, shown, "b" * 20, address="")
+
+    source = LangfuseSource.objects.get()
+    assert (Connection.objects.get().api_key, source.secret_key) == ("sk-new", "sk-new")
+    assert (source.settings.public_key, source.keys_refused) == ("b" * 20, False)
+    assert Handoff.objects.get().webhook_url == "https://models.example/hook/sk-new"
+    assert ApiKey.objects.get(revoked_at=None).digest == digest_of("b" * 20)
+
+
+def test_a_changed_secret_reaches_no_other_key_address_or_organisation(project, secret, person, make_project):
+    def connect(project, url, key):
+        support = {"ai_config": {"model": "m", "base_url": url, "api_key": key}}
+        with project_scope(project):
+            apply_project_text(project, json.dumps({"ai_support": support}), actor=None)
+            return Connection.objects.get(base_url=url)
+
+    untouched = [
+        connect(project, "https://models.example/v1", "a key of its own"),
+        connect(project, "https://elsewhere.example/v1", VALUE),
+        connect(make_project(org="other"), "https://models.example/v1", VALUE),
+    ]
+    change(person().client, secret, "sk-new")
+    for each in untouched:
+        each.refresh_from_db()
+    assert [each.api_key for each in untouched] == ["a key of its own", VALUE, VALUE]
+
+
+def test_a_value_that_cannot_be_used_changes_nothing(project, secret, person):
+    model = {"model": "m", "base_url": "https://models.example/v1", "api_key": "${KEY}"}
+    apply_project_text(project, json.dumps({"ai_support": {"ai_config": model}}), actor=None)
+    assert "character that no key has" in change(person().client, secret, "sk-n\u2026w")
+    assert Connection.objects.get().api_key == VALUE
