@@ -193,7 +193,7 @@ def handoff(runs: int) -> Iterator[Line]:
         ("useless judges", useless, random_trial, {0.15: lambda s: s == 0, 0.1: lambda s: s == 0}),
         ("all pass, 5% fail", lenient, random_trial, {0.1: lambda s: s == 0}),
         ("2,000 worst first", items, worst_first_trial, {0.15: lambda s: s >= 0.6, 0.1: lambda s: s >= 0.25}),
-        ("hard ones skipped", items, partial(worst_first_trial, skipping=0.4), {0.1: lambda s: True}),
+        ("hard ones skipped", items, partial(worst_first_trial, skipping=0.4), {0.1: lambda s: s >= 0.25}),
     ]
     for title, data, make_trial, targets in scenes:
         trials = [make_trial(data, rng) for rng in generators(runs)]

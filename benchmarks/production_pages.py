@@ -13,7 +13,8 @@ from annotation.labels import NewLabel, import_labels
 from annotation.models import Item
 from benchmarks.harness import fill, outcome, running, wait_for_jobs
 from benchmarks.timing import measure, report
-from judging.imports import import_verdicts
+from judging.imports import imported_version
+from judging.versions import make_current
 from tenancy.members import members_named
 from tenancy.models import Project
 from tenancy.sql import fetch
@@ -22,18 +23,29 @@ PAGES = ("", "estimates/", "estimates/?by=source", "handoff/", "learned-queue/")
 BATCH = 2000
 
 
-def audit_and_judge(project: Project, items: int) -> None:
-    """Half of the audit is labelled, and the judge is wrong on one trace in 23."""
+# Written directly, since only reading them is measured.
+_JUDGE_WELL = """
+    INSERT INTO judging_prediction (
+        project_id, version_id, item_id, content_id, value, samples, k, reasoning, length, omitted, created_at
+    )
+    SELECT project_id, %(version)s, id, content_id,
+        to_jsonb(CASE WHEN (n %% 4 = 0) = (n %% 23 > 0) THEN 'failure' ELSE 'success' END),
+        '[]', 1, '', 0, 0, now()
+    FROM annotation_item, LATERAL (SELECT substr(external_id, 7)::int) number (n) WHERE project_id = %(project)s
+"""
+
+
+def audit_and_judge(project: Project, *, below: float) -> None:
+    """The audit's members up to this draw are labelled, and the current judge is wrong on one trace in 23."""
     member = members_named(project.organisation, ["auditor"])["auditor"]
-    audited = list(Item.objects.filter(audit_draw__lt=0.1).values_list("pk", "external_id"))
+    waiting = Item.objects.filter(audit_draw__lt=below, has_blind_label=False)
+    audited = list(waiting.values_list("pk", "external_id"))
     for start in range(0, len(audited), BATCH):
         batch = audited[start : start + BATCH]
         import_labels(project, [NewLabel(pk, member.pk, outcome(int(name[6:]))) for pk, name in batch])
-    said = (outcome(n if n % 23 else 0 if n % 4 else 1)["outcome"] for n in range(items))
-    rows = (
-        {"item": f"trace-{n}", "judge": "j", "scheme": "outcome", "samples": [s]} for n, s in enumerate(said)
-    )
-    import_verdicts(project, rows)
+    version = imported_version(project, "outcome", "good-judge")
+    fetch(_JUDGE_WELL, {"project": project.pk, "version": version.pk})
+    make_current(version, None)
     fetch("VACUUM ANALYZE")
 
 
@@ -51,7 +63,7 @@ def main() -> None:
     items = parser.parse_args().items
     with running() as assay, assay.project({"triage": {}}) as project:
         fill(project, items, labelled=items // 10)
-        audit_and_judge(project, items)
+        audit_and_judge(project, below=0.1)
         api, browser = assay.api(project, "manager"), assay.browser(project, "manager")
         report("Threshold check", measure(lambda: api.get("estimates/check/?label=success&at_least=0.5"), 3))
         with in_the_background("Certifying"):

@@ -19,13 +19,13 @@ from benchmarks.harness import (
     Client,
     Timings,
     fill,
-    measure,
     outcome,
     report,
     running,
     wait_for_jobs,
 )
 from benchmarks.peers.ours import annotator
+from benchmarks.scale_in_use import time_features_in_use, time_loads
 from config.urls import routes
 from judging.imports import imported_version
 from judging.versions import make_current
@@ -34,7 +34,6 @@ from tenancy.models import Project
 from tenancy.sections import update_config
 from tenancy.sql import fetch
 
-TARGET_MS = 300
 # It streams the whole project; benchmarks/big_file.py times it.
 NOT_LISTS = ("export/",)
 FILTERS = (
@@ -51,6 +50,9 @@ FILTERS = (
     "signal=score<0.45",
     "signal=source=service-3",
     "signal=source=none",
+    "text=refund+parcel",
+    "text=(123456)",
+    "text=nothing+has+these+words",
     "until=2020-01-01",
     "since=2999-01-01",
 )
@@ -108,18 +110,7 @@ def time_pages(assay: Assay, project: Project, times: int) -> None:
         *(("API", api, path) for path in plain_routes("api") if path not in NOT_LISTS),
     ]
     for kind, client, path in calls:
-        started = time.perf_counter()
-        if client.get(path, check=False).status != 200:
-            continue
-        first = 1000 * (time.perf_counter() - started)
-        timings = measure(partial(client.get, path), times, warm_up=0)
-        result = f"first {first:,.0f} ms, then {timings}"
-        report(
-            f"{kind} {path or 'overview'}",
-            result,
-            target=f"{TARGET_MS} ms",
-            met=max(first, timings.p95) < TARGET_MS,
-        )
+        time_loads(f"{kind} {path or 'overview'}", partial(client.get, path, check=False), times)
 
 
 def time_labelling(assay: Assay, large: Project, cap: int) -> None:
@@ -171,6 +162,7 @@ def main() -> None:
         time_labelling(assay, project, 1)
         time_rescoring(assay, project)
         time_labelling(assay, project, 3)
+        time_features_in_use(assay, project, sizes.times)
         memory = assay.memory_mb()
         report("Memory of web, worker and beat", f"{memory:.0f} MB", target="600 MB", met=memory < 600)
 
