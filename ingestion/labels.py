@@ -1,7 +1,8 @@
 """Labels that were made elsewhere."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
+from functools import partial
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, StringConstraints, field_validator
@@ -40,8 +41,13 @@ class ImportedLabel(Body):
         return moment.replace(tzinfo=moment.tzinfo or UTC) if moment else None
 
 
-def take_labels(project: Project, rows: Iterable[Row], report: Report | None = None) -> Report:
-    """Store each row that is an `ImportedLabel` of a known item, and list the others."""
+def take_labels(
+    project: Project, rows: Iterable[Row], report: Report | None = None, *, keep_rest: bool = False
+) -> Report:
+    """Store each row that is an `ImportedLabel` of a known item, and list the others.
+
+    `keep_rest` is for records that nobody can correct: an answer that no longer fits is left out alone.
+    """
     project.check_open()
     report = report or Report()
     for batch in batches(rows):
@@ -51,11 +57,13 @@ def take_labels(project: Project, rows: Iterable[Row], report: Report | None = N
                 labels.append((row.number, parse(ImportedLabel, row.data, what="The label")))
             except Refused as refusal:
                 report.reject(row.number, " ".join([refusal.message, *refusal.details]))
-        _store(project, labels, report)
+        _store(project, labels, report, keep_rest)
     return report
 
 
-def _store(project: Project, labels: list[tuple[int, ImportedLabel]], report: Report) -> None:
+def _store(
+    project: Project, labels: list[tuple[int, ImportedLabel]], report: Report, keep_rest: bool
+) -> None:
     task = TaskSettings.of(project)
     named = Item.objects.filter(external_id__in={label.item for _, label in labels})
     items = dict(named.values_list("external_id", "pk"))
@@ -68,13 +76,18 @@ def _store(project: Project, labels: list[tuple[int, ImportedLabel]], report: Re
         if (item := items.get(label.item)) is None:
             report.reject(number, f"There is no item {label.item!r}. Send the item before its labels.")
             continue
+        check = partial(clean_answers, task.annotation_schemes, view=views.get(item), complete=False)
         try:
-            answers = clean_answers(task.annotation_schemes, label.answers, views.get(item), complete=False)
+            clean.append((item, label, check(label.answers)))
         except Refused as refusal:
-            # In Potato's files a row's number would not tell which label is meant.
-            report.reject(number, f"{refusal.message} The item is {label.item!r}.")
-        else:
-            clean.append((item, label, answers))
+            losses: list[str] = []
+            if keep_rest and (rest := _fitting(label.answers, check, losses)):
+                clean.append((item, label, check(rest)))
+                for loss in dict.fromkeys(losses):
+                    report.warn(number, f"Left out, and the other answers kept: {loss}")
+            else:
+                # In Potato's files a row's number would not tell which label is meant.
+                report.reject(number, f"{refusal.message} The item is {label.item!r}.")
     if not clean:
         return
     members = members_named(project.organisation, {label.annotator for _, label, _ in clean})
@@ -94,3 +107,22 @@ def _store(project: Project, labels: list[tuple[int, ImportedLabel]], report: Re
         ],
     )
     report.count(created=created, unchanged=unchanged)
+
+
+def _fitting(answers: dict[str, Any], check: Callable[[Any], Any], losses: list[str]) -> dict[str, Any]:
+    def fits(name: str, value: Any) -> bool:
+        try:
+            check({name: value})
+        except Refused as refusal:
+            losses.append(refusal.message)
+            return False
+        return True
+
+    rest = {}
+    for name, value in answers.items():
+        if isinstance(value, list) and value:
+            # A list that has lost everything must not become the answer "none".
+            value = [each for each in value if fits(name, [each])] or None
+        if value not in (None, "") and fits(name, value):
+            rest[name] = value
+    return rest

@@ -10,6 +10,8 @@ from ingestion.rows import Row
 
 LISTED_REJECTIONS = 1000
 LISTED_ROWS = 10
+LISTED_WARNINGS = 100
+_UNLISTED = "There are more warnings, which are not listed."
 
 
 class Rejection(BaseModel):
@@ -81,6 +83,9 @@ class Report(BaseModel):
     def warn(self, row: int, message: str) -> None:
         notice = next((notice for notice in self.warnings if notice.message == message), None)
         if notice is None:
+            if len(self.warnings) >= LISTED_WARNINGS and message != _UNLISTED:
+                self.warn(row, _UNLISTED)
+                return
             self.warnings.append(notice := Notice(message=message))
         notice.count += 1
         if len(notice.rows) < LISTED_ROWS:

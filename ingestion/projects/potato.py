@@ -7,6 +7,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, RootModel
 
+from annotation.display import build_view
+from annotation.labels import MAX_NOTE_LENGTH, MAX_SECONDS
 from annotation.models import Item
 from annotation.schemes import Multiselect
 from annotation.settings import TaskSettings
@@ -16,15 +18,18 @@ from ingestion.imports.importer import FileReport
 from ingestion.labels import take_labels
 from ingestion.projects.load import ProjectFile
 from ingestion.projects.potato_answers import REMARKS, as_label, from_pairs, ticked
+from ingestion.projects.potato_spans import SpanPlacer
 from ingestion.readers.files import opened, read_file
 from ingestion.readers.options import ReadOptions
 from ingestion.rows import Row, batches, id_of
+from ingestion.spans.span import amount, mapping
 from ingestion.verdicts import take_verdicts
 from tenancy.blocks import M, parse
 from tenancy.errors import Refused
 from tenancy.models import Project
 
 _LANGFUSE_PREFIX = "langfuse_"
+_PAYLOADS_AT_ONCE = 200
 
 
 class _Record(BaseModel):
@@ -35,6 +40,7 @@ class _UserState(_Record):
     user_id: str = ""
     instance_id_to_label_to_value: dict[str, list[tuple[dict[str, Any], Any]]] = {}
     instance_id_to_span_to_value: dict[str, list[tuple[dict[str, Any], Any]]] = {}
+    instance_id_to_behavioral_data: dict[str, Any] = {}
 
 
 class _Prediction(_Record):
@@ -53,7 +59,8 @@ class _Predictions(RootModel[dict[str, dict[str, _Prediction]]]):
 class PotatoState:
     def __init__(self, file: ProjectFile, project: Project) -> None:
         self.file, self.project = file, project
-        self.schemes = {scheme.name: scheme for scheme in TaskSettings.of(project).annotation_schemes}
+        self.task = TaskSettings.of(project)
+        self.schemes = {scheme.name: scheme for scheme in self.task.annotation_schemes}
         self.output = file.find(file.keys.output_annotation_dir or "annotation_output")
         self.polls_langfuse = bool(_setting(file.config, "trace_ingestion", "sources"))
 
@@ -73,7 +80,7 @@ class PotatoState:
                 (
                     path,
                     lambda path, report: take_labels(
-                        self.project, self._labels(path, assisted), report.labels
+                        self.project, self._labels(path, assisted), report.labels, keep_rest=True
                     ),
                 )
                 for path in sorted(self.output.glob("*/user_state.json"))
@@ -144,23 +151,56 @@ class PotatoState:
             for name, scheme in self.schemes.items()
             if name in used and (scheme.marks_text or isinstance(scheme, Multiselect))
         ]
-        for number, item in enumerate(labels | spans, 1):
-            answers, note = self._answers(labels.get(item, []), spans.get(item, []))
+        for number, (item, placer) in enumerate(self._with_placers(list(labels | spans), spans), 1):
+            answers, note = self._answers(labels.get(item, []))
+            marked, repairs = self._spans(spans.get(item, []), placer)
+            answers |= marked
             unknown = answers.keys() - self.schemes.keys()
-            repairs = [f"Answers to {name!r} were left out: there is no such scheme." for name in unknown]
+            repairs += [f"Answers to {name!r} were left out: there is no such scheme." for name in unknown]
             answers = {name: value for name, value in answers.items() if name not in unknown}
+            spent = mapping(state.instance_id_to_behavioral_data.get(item)).get("total_time_ms")
             if answers or note or unknown:
                 label = {
                     "item": self._id(item),
                     "annotator": user,
                     "answers": ({name: [] for name in may_be_empty} | answers) if answers else {},
-                    "note": note,
+                    "note": note[:MAX_NOTE_LENGTH],
                     "saw_verdict": (user, item) in assisted,
                     "created_at": times.get(item),
+                    "seconds": min(amount(spent) / 1000, MAX_SECONDS) or None,
                 }
+                if len(note) > MAX_NOTE_LENGTH:
+                    repairs.append(f"Free responses were cut to {MAX_NOTE_LENGTH:,} characters.")
                 yield Row(number, label, tuple(repairs))
 
-    def _answers(self, labels: list[Any], spans: list[Any]) -> tuple[dict[str, Any], str]:
+    def _with_placers(
+        self, items: list[str], spans: Mapping[str, Any]
+    ) -> Iterator[tuple[str, SpanPlacer | None]]:
+        for start in range(0, len(items), _PAYLOADS_AT_ONCE):
+            part = items[start : start + _PAYLOADS_AT_ONCE]
+            marked = Item.objects.filter(external_id__in=[self._id(item) for item in part if spans.get(item)])
+            found = dict(marked.values_list("external_id", "content__data"))
+            for item in part:
+                data = found.get(self._id(item))
+                yield item, SpanPlacer(self.file.config, data, build_view(self.task, data)) if data else None
+
+    def _spans(self, spans: list[Any], placer: SpanPlacer | None) -> tuple[dict[str, Any], list[str]]:
+        marked, lost = defaultdict(list), {}
+        for span, _ in spans:
+            scheme = str(span.get("schema"))
+            key = str(span.get("target_field") or self.task.item_properties.text_key)
+            others = span.get("additional_parts")
+            for part in map(mapping, [span, *(others if isinstance(others, list) else ())]):
+                pieces = placer.place(key, part.get("start"), part.get("end")) if placer else []
+                marked[scheme] += [piece | {"label": as_label(span.get("name"))} for piece in pieces]
+                if placer and not pieces:
+                    lost[f"Spans in {key!r} were left out: their place in the stored text is not known."] = (
+                        None
+                    )
+        # With all of its spans lost, an answer must not become "none".
+        return {scheme: pieces or None for scheme, pieces in marked.items()}, list(lost)
+
+    def _answers(self, labels: list[Any]) -> tuple[dict[str, Any], str]:
         pairs, remarks = defaultdict(list), []
         for key, value in labels:
             scheme, name = str(key.get("schema")), str(key.get("name"))
@@ -172,12 +212,8 @@ class PotatoState:
             name: from_pairs(self.schemes[name], given) if name in self.schemes else given
             for name, given in pairs.items()
         }
-        answers = {name: value for name, value in answers.items() if value not in (None, "", [])}
-        marked = defaultdict(list)
-        for key, _ in spans:
-            span = {field: key.get(field) for field in ("start", "end", "target_field")}
-            marked[str(key.get("schema"))].append(span | {"label": key.get("name")})
-        return answers | marked, "\n".join(remarks)
+        given_answers = {name: value for name, value in answers.items() if value not in (None, "", [])}
+        return given_answers, "\n".join(remarks)
 
     def _predictions(self, path: Path, report: FileReport) -> None:
         # Potato's current version is the one with the most predictions, and here the first becomes current.

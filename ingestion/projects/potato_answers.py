@@ -36,7 +36,7 @@ def _selected(pairs: Pairs) -> Any:
 
 def _written(pairs: Pairs) -> str:
     given = [(name, value) for name, value in pairs if value not in (None, "")]
-    return "\n".join(str(value) if len(pairs) == 1 else f"{name}: {value}" for name, value in given)
+    return "\n".join(str(value) if name == "text_box" else f"{name}: {value}" for name, value in given)
 
 
 class _Form(NamedTuple):

@@ -3,7 +3,10 @@ import json
 import pytest
 from django.core.management import CommandError
 
+from annotation.display import build_view
 from annotation.models import Item, Label
+from annotation.schemes import Span
+from annotation.settings import TaskSettings
 from judging.models import Prediction
 from judging.versions import current_version
 from tenancy.scopes import unsafe_open_project
@@ -114,3 +117,63 @@ def test_labels_are_not_passed_off_as_blind_when_the_record_is_damaged(config):
         load(config)
     with unsafe_open_project(slug="loaded"):
         assert not Label.objects.exists()
+
+
+def bring_over(config, data, labels=(), spans=(), settings="", **state):
+    """The answers that a person's work on one item becomes, its view, and what the command said."""
+    (config.parent / "data.jsonl").write_text(json.dumps({"id": "c01", **data}))
+    config.write_text(CONFIG + settings)
+    state |= {
+        "instance_id_to_label_to_value": {"c01": labels},
+        "instance_id_to_span_to_value": {"c01": spans},
+    }
+    (config.parent / "out/annotator-1/user_state.json").write_text(json.dumps(state))
+    said = load(config)
+    with unsafe_open_project(slug="loaded") as project:
+        label = Label.objects.get()
+        return label, build_view(TaskSettings.of(project), label.content.data), said
+
+
+def test_an_answer_that_no_longer_fits_is_left_out_alone_and_reported(config):
+    labels = [
+        *(pair("ok", "maybe"), pair("stars", "4"), pair("faults", "slow"), pair("faults", "dull")),
+        pair("why", "second", "B"),
+    ]
+    spans = [pair("names", "PERSON", 1, start=0, end=4)]
+    spent = {"instance_id_to_behavioral_data": {"c01": {"total_time_ms": 5500}}}
+    label, _, said = bring_over(config, {"text": "Acme"}, labels, spans, **spent)
+    assert (label.answers, label.seconds) == ({"stars": 4, "faults": ["slow"], "why": "second: B"}, 5.5)
+    lost = "".join(line for line in said.splitlines() if "Left out, and the other answers kept" in line)
+    assert all(name in lost for name in ("maybe", "dull", "PERSON"))
+
+
+SPACED = "  Two  spaces,\ta tab\r\nand 🚀 then Globex  here."
+TALK = [
+    {"speaker": "User", "text": "Who\r\n  makes it?"},
+    {"speaker": "Agent", "text": "I think\nInitech <b>does</b>."},
+]
+
+
+# Each whole word's offsets are those that Potato 2.12.1 stored when it was marked in Chromium.
+@pytest.mark.parametrize(
+    ("display", "value", "start", "end", "words"),
+    [
+        (None, SPACED, 28, 34, ["Globex"]),
+        (None, "<b>Bold</b> &amp; x < y <tool_call>t</tool_call><br>so Globex wins.", 40, 46, ["Globex"]),
+        (None, "<b>Bold</b> &amp; x", 0, 6, ["Bold</b> &amp;"]),
+        ("type: text", SPACED, 32, 38, ["Globex"]),
+        ("type: text", "Acme\n\nand <i>one</i>\nGlobex by number.", 18, 24, ["Globex"]),
+        ("type: code", "a\r\nb\r\nc\r\n  Hooli", 9, 14, ["Hooli"]),
+        ("type: dialogue, display_options: {show_turn_numbers: true}", TALK, 45, 52, ["Initech"]),
+        ("type: dialogue", TALK, 18, 30, ["it?", "I"]),
+        ("type: eval_trace", TALK, 0, 4, []),
+        (None, "Shorter now", 20, 24, []),
+    ],
+)
+def test_spans_cover_the_words_that_were_marked(config, display, value, start, end, words):
+    settings = f"instance_display: {{fields: [{{key: text, {display}}}]}}" if display else ""
+    spans = [pair("names", "ORG", 1, start=start, end=end)]
+    label, view, said = bring_over(config, {"text": value}, [pair("stars", "4")], spans, settings)
+    scheme = Span(name="names", labels=["ORG"])
+    assert [scheme.quoted(span, view) for span in label.answers.get("names", [])] == words
+    assert ("names" in label.answers) == bool(words) == ("Spans in 'text' were left out" not in said)
