@@ -6,20 +6,26 @@ from functools import partial
 from typing import Any
 
 import msgspec
-from django.db import connection, transaction
-from django.utils import timezone
+from django.db import IntegrityError, transaction
 
 from annotation import extensions
 from annotation.extensions import Change
+from annotation.insertion import Arrivals, Payload, copy_new, insert_absent, write_contents
 from annotation.models import Content, Item
-from annotation.placement import FIRST, PLACEMENT_COLUMNS, Placer, draw, facets_of, overlay
+from annotation.placement import FIRST, PLACEMENT_COLUMNS, Placer, facets_of, overlay
 from annotation.resends import follow_resends
 from tenancy.errors import NotFound
 from tenancy.models import Project
 from tenancy.sql import THE_PROJECT, as_json, fetch, retried
 
-Payload = dict[str, Any]
+Signals = Mapping[str, Any]
 Merge = Callable[[Payload, Payload], Payload]
+# Brings an item's signals into line with its payload, once that is merged.
+Derive = Callable[[Payload, Signals], Signals]
+_Combine = Callable[[Payload, Signals, Sequence["NewItem"]], tuple[Payload, Signals]]
+
+# For so few items, round trips cost more than the work.
+FEW = 16
 
 _encode = msgspec.json.encode
 _decode = msgspec.json.decode
@@ -48,112 +54,56 @@ def merge_keys(old: Payload, new: Payload) -> Payload:
     return old | new
 
 
-def store_items(project: Project, items: Iterable[NewItem], merge: Merge | None = None) -> Stored:
+def store_items(
+    project: Project, items: Iterable[NewItem], merge: Merge | None = None, derive: Derive | None = None
+) -> Stored:
     """Add new items and merge resent ones, in one transaction. A repeat within `items` counts as a resend."""
     sent: dict[str, list[NewItem]] = {}
     for item in items:
         sent.setdefault(item.id, []).append(item)
-    return retried(partial(_store, project, sent, merge or merge_keys)) if sent else Stored()
+    combine = partial(_combine, merge or merge_keys, derive)
+    while sent:
+        try:
+            return retried(partial(_store, project, sent, combine))
+        except IntegrityError as error:
+            # Another sender has stored one of the ids meanwhile, and the next try will merge into it.
+            if getattr(error.__cause__, "diag").constraint_name != "item_identity":  # noqa: B009
+                raise
+    return Stored()
 
 
-def _store(project: Project, sent: dict[str, list[NewItem]], merge: Merge) -> Stored:
+def _store(project: Project, sent: dict[str, list[NewItem]], combine: _Combine) -> Stored:
     placer = current_placer(project)
     stored, changed = Stored(), []
+
+    def add(insert: Callable[[Project, Placer, Arrivals], dict[str, int]]) -> None:
+        if arrivals := {
+            name: combine(first.data, overlay({}, first.signals), repeats)
+            for name, (first, *repeats) in sent.items()
+            if name not in stored.ids
+        }:
+            added = insert(project, placer, arrivals)
+            stored.ids |= added
+            stored.created += len(added)
+            stored.updated += sum(len(sent[name]) - 1 for name in added)
+            changed.extend(added.values())
+
     if len(sent) <= FEW:
         # Most are new, and a look for them first would cost as much as the insert.
-        changed += _insert(project, placer, list(sent), sent, merge, stored)
-    # An id that another sender inserts meanwhile is found, and merged, on the next round.
-    while waiting := [name for name in sent if name not in stored.ids]:
-        changed += _merge_existing(project, placer, waiting, sent, merge, stored)
-        if new := [name for name in waiting if name not in stored.ids]:
-            changed += _insert(project, placer, new, sent, merge, stored)
+        add(insert_absent)
+    if waiting := [name for name in sent if name not in stored.ids]:
+        changed += _merge_existing(project, placer, waiting, sent, combine, stored)
+        add(copy_new)
     announce(project, Change.CONTENT, changed)
     return stored
 
 
 def _combine(
-    data: Payload, signals: Mapping[str, Any], resends: Sequence[NewItem], merge: Merge
-) -> tuple[Payload, Mapping[str, Any]]:
+    merge: Merge, derive: Derive | None, data: Payload, signals: Signals, resends: Sequence[NewItem]
+) -> tuple[Payload, Signals]:
     for resend in resends:
         data, signals = merge(data, resend.data), overlay(signals, resend.signals)
-    return data, signals
-
-
-_INSERT = f"""
-    INSERT INTO annotation_item (
-        id, project_id, external_id, content_id, facets, signals, arrived_at,
-        audit_draw, audit_share, audit_member, title, priority, rule, badge, blind_badge, position, wanted,
-        review_next, labelled, held, seen_by, has_blind_label, settled
-    )
-    SELECT id, %(project)s::bigint, name, nextval('annotation_content_id_seq'), facets, signals, %(now)s,
-        u, %(share)s::float8, u < %(share)s::float8,
-        title, priority, rule, badge, blind_badge, position, wanted,
-        false, 0, 0, '{{}}', false, false
-    FROM (
-        SELECT nextval('annotation_item_id_seq') AS id, *
-        FROM jsonb_to_recordset(%(rows)s::jsonb)
-            AS sent(name text, facets jsonb, signals jsonb, u float8, {PLACEMENT_COLUMNS})
-    ) numbered
-    -- Ids follow the order of arrival; inserting by name keeps overlapping batches from deadlocking.
-    ORDER BY name COLLATE "C"
-    ON CONFLICT (project_id, external_id) DO NOTHING
-    RETURNING external_id, id, content_id
-"""
-# For so few items, round trips cost more than the work, so their payloads go in the same statement.
-FEW = 16
-_INSERT_FEW = f"""
-    WITH added AS ({_INSERT}), contents AS (
-        INSERT INTO annotation_content (id, project_id, item_id, data, created_at)
-        SELECT content_id, %(project)s::bigint, id, value::text, %(now)s
-        FROM added JOIN json_each(%(payloads)s::json) ON key = external_id
-    )
-    SELECT * FROM added
-"""
-
-
-def _insert(
-    project: Project,
-    placer: Placer,
-    names: list[str],
-    sent: dict[str, list[NewItem]],
-    merge: Merge,
-    stored: Stored,
-) -> list[int]:
-    rows, payloads = [], {}
-    for name in names:
-        first, *repeats = sent[name]
-        data, signals = _combine(first.data, overlay({}, first.signals), repeats, merge)
-        payloads[name] = data
-        row = _fields(placer.place(name, data, signals))
-        row.update(
-            name=name, facets=facets_of(data, placer.not_facets), signals=signals, u=draw(project.salt, name)
-        )
-        rows.append(row)
-    share = placer.settings.audit.share
-    params = {"project": project.pk, "now": timezone.now(), "share": share, "rows": as_json(rows)}
-    if len(names) <= FEW:
-        inserted = fetch(_INSERT_FEW, params | {"payloads": as_json(payloads)}, prepared=True)
-        inserted.sort(key=lambda row: row[1])
-    else:
-        inserted = sorted(fetch(_INSERT, params), key=lambda row: row[1])
-        _write_contents(project, [(content, item, payloads[name]) for name, item, content in inserted])
-    for name, item, _ in inserted:
-        stored.ids[name] = item
-        stored.updated += len(sent[name]) - 1
-    stored.created += len(inserted)
-    return [item for _, item, _ in inserted]
-
-
-def _write_contents(project: Project, contents: list[tuple[int, int, Payload]]) -> None:
-    now = timezone.now()
-    statement = (
-        "COPY annotation_content (id, project_id, item_id, data, created_at) FROM STDIN (FORMAT BINARY)"
-    )
-    with connection.wrap_database_errors, connection.cursor() as cursor, cursor.copy(statement) as copy:
-        # Text has the same binary form as bytes, which saves decoding what was just encoded.
-        copy.set_types(["int8", "int8", "int8", "bytea", "timestamptz"])
-        for content, item, data in contents:
-            copy.write_row((content, project.pk, item, _encode(data), now))
+    return data, derive(data, signals) if derive else signals
 
 
 def _merge_existing(
@@ -161,7 +111,7 @@ def _merge_existing(
     placer: Placer,
     names: list[str],
     sent: dict[str, list[NewItem]],
-    merge: Merge,
+    combine: _Combine,
     stored: Stored,
 ) -> list[int]:
     found = fetch(
@@ -181,7 +131,7 @@ def _merge_existing(
         stored.ids[name] = item
         # A merge may change its first argument, so the comparison is with the text.
         before = _encode(old_data)
-        data, signals = _combine(old_data, old_signals, sent[name], merge)
+        data, signals = combine(old_data, old_signals, sent[name])
         if _encode(data) != before:
             rewritten[item], earlier[item] = data, before
         elif signals == old_signals:
@@ -196,7 +146,7 @@ def _merge_existing(
             "SELECT nextval('annotation_content_id_seq') FROM generate_series(1, %s)", [len(rewritten)]
         )
         content_of = {item: content for item, (content,) in zip(rewritten, numbers, strict=True)}
-        _write_contents(project, [(content_of[item], item, data) for item, data in rewritten.items()])
+        write_contents(project, [(content_of[item], item, data) for item, data in rewritten.items()])
         for row in rows:
             row["content"] = content_of.get(row["id"])
     write_placements(rows)

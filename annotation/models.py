@@ -72,19 +72,19 @@ class Item(ProjectOwned):
     badge = models.TextField(blank=True)
     # The badge that the item would have if no judge or learned model had a say.
     blind_badge = models.TextField(blank=True)
-    review_next = models.BooleanField(default=False)
+    review_next = models.BooleanField(default=False, db_default=False)
     # The lowest is served first, whatever the strategy.
     position = models.FloatField()
 
     # The cap on annotators. An adjudication closes the item by setting it to 0.
     wanted = models.SmallIntegerField()
-    labelled = models.SmallIntegerField(default=0)
-    held = models.SmallIntegerField(default=0)
+    labelled = models.SmallIntegerField(default=0, db_default=0)
+    held = models.SmallIntegerField(default=0, db_default=0)
     # The sorted ids of the members who hold the item, or have labelled or skipped what it displays.
-    seen_by = ArrayField(models.BigIntegerField(), default=list)
-    has_blind_label = models.BooleanField(default=False)
+    seen_by = ArrayField(models.BigIntegerField(), default=list, db_default=[])
+    has_blind_label = models.BooleanField(default=False, db_default=False)
     # A judge has taken the item over, which closes the priority lane only.
-    settled = models.BooleanField(default=False)
+    settled = models.BooleanField(default=False, db_default=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "external_id"], name="item_identity")]

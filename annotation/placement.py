@@ -1,7 +1,8 @@
 """What an item's payload and signals make of its row: title, priority, place in the queue, and cap."""
 
 import hashlib
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -19,6 +20,7 @@ TIE_BREAK = 1e-6
 MAX_FACETS = 40
 MAX_FACET_LENGTH = 80
 
+_SCALARS = frozenset((int, float, bool))
 _UNRANKED = Ranking(lambda _: Score())
 
 
@@ -63,20 +65,17 @@ def overlay(data: Mapping[str, Any], signals: Mapping[str, Any]) -> Mapping[str,
 
 def facets_of(data: Mapping[str, Any], skipped: Container[str]) -> dict[str, Any]:
     """The short values at the top of a payload, and in its metadata."""
-    metadata = data.get("metadata")
-    nested = (
-        {f"metadata.{key}": value for key, value in metadata.items()} if isinstance(metadata, dict) else {}
-    )
+    values: Iterable[tuple[str, Any]] = data.items()
+    if isinstance(metadata := data.get("metadata"), dict):
+        values = chain(values, ((f"metadata.{key}", value) for key, value in metadata.items()))
     facets = {}
-    for source in (data, nested):
-        for key, value in source.items():
-            short = (
-                len(value) <= MAX_FACET_LENGTH if type(value) is str else type(value) in (int, float, bool)
-            )
-            if short and len(key) <= MAX_FACET_LENGTH and key not in skipped:
-                facets[key] = value
-                if len(facets) == MAX_FACETS:
-                    return facets
+    for key, value in values:
+        kind = type(value)
+        short = len(value) <= MAX_FACET_LENGTH if kind is str else kind in _SCALARS
+        if short and len(key) <= MAX_FACET_LENGTH and key not in skipped:
+            facets[key] = value
+            if len(facets) == MAX_FACETS:
+                break
     return facets
 
 
@@ -85,10 +84,12 @@ class Placer:
 
     def __init__(self, project: Project) -> None:
         self.settings = settings = TaskSettings.of(project)
+        self.salt = str(project.salt)
         self.ranking = next(filter(None, (ranking(project) for ranking in extensions.rankings)), _UNRANKED)
         # The row has these already, as its id and title.
         self.not_facets = (settings.item_properties.id_key, settings.item_properties.text_key)
         self.overlap = settings.num_annotators_per_item.overlap_sample
+        self.strategy, self.cap = settings.strategy, settings.annotators_per_item
 
     def place(self, external_id: str, data: Mapping[str, Any], signals: Mapping[str, Any]) -> Placement:
         score = self.ranking.score(overlay(data, signals))
@@ -103,10 +104,9 @@ class Placer:
         )
 
     def _position(self, external_id: str, score: Score) -> float:
-        if self.settings.strategy is Strategy.RANDOM:
-            return draw(f"order {self.settings.random_seed}", external_id)
-        if self.settings.strategy is not Strategy.PRIORITY:
-            return 0.0
+        if self.strategy is not Strategy.PRIORITY:
+            shuffled = self.strategy is Strategy.RANDOM
+            return draw(f"order {self.settings.random_seed}", external_id) if shuffled else 0.0
         if score.priority is None:
             return LAST
         position = -score.priority if self.ranking.highest_first else score.priority
@@ -116,4 +116,4 @@ class Placer:
         overlap = self.overlap
         if overlap and draw(f"overlap {overlap.seed}", external_id) < overlap.fraction:
             return self.settings.highest_cap
-        return self.settings.annotators_per_item
+        return self.cap

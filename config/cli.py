@@ -1,5 +1,6 @@
 """The `assay` command, which `manage.py` also runs."""
 
+import gc
 import os
 import sys
 from importlib.metadata import version
@@ -22,6 +23,8 @@ def main() -> None:
     for library in ("OPENBLAS", "OMP"):
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
+    # Python's own 700 has the collector go through each batch of traces several times, and find nothing.
+    gc.set_threshold(10_000)
     try:
         _run(sys.argv[1] if len(sys.argv) > 1 else "help")
     except StartupError as error:
@@ -37,6 +40,7 @@ def _run(command: str) -> None:
         print(version("assay"))
         return
     django.setup()
+    gc.freeze()
     if command in WITHOUT_SERVERS or command not in get_commands() or {"-h", "--help"} & set(sys.argv):
         execute_from_command_line(sys.argv)
         return

@@ -8,6 +8,7 @@ from django.db import transaction
 from annotation.items import Merge, NewItem, Stored, store_items
 from annotation.settings import TaskSettings
 from ingestion import storage
+from ingestion.failures import with_status
 from ingestion.report import Report
 from ingestion.rows import Row, batches, id_of
 from tenancy.errors import Refused
@@ -20,10 +21,10 @@ def admit(project: Project, items: Sequence[NewItem], merge: Merge | None = None
     """Store clean items, all of them or none."""
     project.check_open()
     if project.organisation.max_storage_mb is None:
-        return store_items(project, items, merge)
+        return store_items(project, items, merge, with_status)
     with transaction.atomic():
         before = storage.weigh(project, {item.id for item in items})
-        stored = store_items(project, items, merge)
+        stored = store_items(project, items, merge, with_status)
         storage.charge(project.organisation, storage.weigh(project, stored.ids) - before)
     return stored
 

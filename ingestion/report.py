@@ -61,7 +61,8 @@ class Report(BaseModel):
                 continue
             for repair in row.repairs:
                 self.warn(row.number, repair)
-            self.warnings += (Notice(message=note) for note in row.file_notes)
+            for note in row.file_notes:
+                self.warnings.append(Notice(message=note))
             yield row
 
     def reject(self, row: int, reason: str) -> None:

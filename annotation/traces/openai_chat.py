@@ -31,7 +31,7 @@ _THINKING = re.compile(r"\s*<(think|thinking)>(.*?)</\1>\s*", re.DOTALL)
 
 def read(message: Mapping[str, Any]) -> list[Step] | None:
     role = _role(message)
-    if not role or not any(key in message for key in _BODY):
+    if not role or message.keys().isdisjoint(_BODY):
         return None
     kind = ROLES.get(role.casefold(), Kind.OTHER)
     name = as_text(message.get("name")) or (role if kind is Kind.OTHER else "")

@@ -65,7 +65,10 @@ def as_text(value: Any) -> str:
 
 
 def first_of(element: Mapping[str, Any], keys: Iterable[str]) -> Any:
-    return next((element[key] for key in keys if element.get(key) not in (None, "")), None)
+    for key in keys:
+        if (value := element.get(key)) is not None and value != "":
+            return value
+    return None
 
 
 def has_failed(element: Mapping[str, Any]) -> bool:

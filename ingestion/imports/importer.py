@@ -22,6 +22,7 @@ from tenancy.activity import log_activity
 from tenancy.blocks import did_you_mean
 from tenancy.errors import Refused
 from tenancy.models import Member, Project
+from tenancy.sql import fetch
 
 # How R, pandas and spreadsheets write an empty cell.
 _NOT_ANSWERED = frozenset({"na", "n/a", "#n/a", "nan", "null", "-"})
@@ -84,6 +85,8 @@ class Importer:
 
     @transaction.atomic
     def take(self, batch: list[Row]) -> None:
+        """The caller commits once more before it reports anything, which puts these batches on disk too."""
+        fetch("SET LOCAL synchronous_commit = off")
         report = self.report
         if not report.rows and not exported.is_exported(batch[0].data):
             self._check_columns(batch)
@@ -96,8 +99,10 @@ class Importer:
                 row.data, own_labels, own_verdicts, whole = exported.unpack(row)
                 if not whole:
                     report.items.warn(row.number, exported.LEFT_OUT)
-            else:
+            elif self.moved:
                 own_labels, own_verdicts = self._labels(row.data), list(self._verdicts(row.data))
+            else:
+                own_labels, own_verdicts = [], []
             if own_labels or own_verdicts:
                 labels += [Row(row.number, {"item": name, **label}) for label in own_labels]
                 verdicts += [Row(row.number, {"item": name, **each}) for each in own_verdicts]
