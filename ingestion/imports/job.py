@@ -59,6 +59,8 @@ class _Reader:
         reader = cls.idle.pop(job.pk, None) or cls(upload, options)
         if reader.timer:
             reader.timer.cancel()
+        if reader.taken > row:  # PostgreSQL crashed before the last batches were on disk.
+            reader = cls(upload, options)
         # Rows that other workers have taken meanwhile.
         for _ in islice(reader.rows, row - reader.taken):
             pass

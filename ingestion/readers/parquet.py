@@ -29,7 +29,6 @@ def read(source: BinaryIO, options: ReadOptions) -> Iterator[Row]:
 
 
 def _records(source: BinaryIO, options: ReadOptions) -> Iterator[dict[str, Any]]:
-    import pyarrow
     from pyarrow import parquet
 
     # With a buffer size, pages are read as they are needed and not a whole row group at once.
@@ -37,8 +36,13 @@ def _records(source: BinaryIO, options: ReadOptions) -> Iterator[dict[str, Any]]
     names = options.respell(file.schema_arrow.names)
     for group in range(file.num_row_groups):
         for batch in file.iter_batches(batch_size=128, row_groups=[group], use_threads=False):
-            columns = [_plain(column) for column in batch.columns]
-            yield from pyarrow.record_batch(columns, names=names).to_pylist(maps_as_pydicts="lossy")
+            for values in zip(*map(_values, batch.columns), strict=True):
+                yield dict(zip(names, values, strict=True))
+
+
+def _values(column: Any) -> list[Any]:
+    # The option makes every value many times slower to convert, so it is only for a column that has maps.
+    return _plain(column).to_pylist(maps_as_pydicts="lossy" if "map<" in str(column.type) else None)
 
 
 def _plain(column: Any) -> Any:

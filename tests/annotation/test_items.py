@@ -6,7 +6,7 @@ from django_scopes import scopes_disabled
 
 from annotation import digests
 from annotation.filters import filter_items
-from annotation.items import NewItem, item_named, set_signals, store_items
+from annotation.items import FEW, NewItem, delete_items, item_named, set_signals, store_items
 from annotation.labels import NewLabel, import_labels
 from annotation.models import Content, Item, Label
 from annotation.queue import next_assignment, submit
@@ -18,6 +18,24 @@ from tenancy.sql import fetch
 
 def counts(stored):
     return stored.created, stored.updated, stored.unchanged
+
+
+def test_an_item_is_stored_the_same_alone_and_among_many(project, configure):
+    configure(triage={})
+    data = {"text": 'Grüße\n"\\n" \u2028', "status": "error", "metadata": {"n": 2**70, "f": 0.1}}
+    items = [NewItem(f"é{n}", data | {"n": n}, {"feedback": n}) for n in reversed(range(FEW + 1))]
+
+    def stored(batches):
+        for batch in batches:
+            store_items(project, batch)
+        rows = list(Item.objects.order_by("pk").values())
+        payloads = list(Item.objects.order_by("pk").values_list("content__data", flat=True))
+        delete_items(project, [row["id"] for row in rows])
+        return [row | dict.fromkeys(["id", "content_id", "arrived_at"]) for row in rows], payloads
+
+    rows, payloads = stored([items])
+    assert (rows, payloads) == stored([items[:1], items[1:]])
+    assert payloads == [item.data for item in items]
 
 
 def test_a_resend_merges_and_rescores_and_keeps_its_audit_draw(project, configure):

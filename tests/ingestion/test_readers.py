@@ -166,6 +166,7 @@ def test_parquet_keeps_nesting_digits_and_times():
         "loss": [float("nan")],
         "at": [datetime.datetime(2026, 3, 4, 5, 6, tzinfo=datetime.UTC)],
         "messages": [[{"role": "user", "content": "a\x00b"}]],
+        "tags": pyarrow.array([[[("k", 1)]]], pyarrow.list_(pyarrow.map_(pyarrow.string(), pyarrow.int8()))),
     }
     assert data(as_parquet(pyarrow.table(columns))) == [
         {
@@ -174,6 +175,7 @@ def test_parquet_keeps_nesting_digits_and_times():
             "loss": None,
             "at": "2026-03-04T05:06:00Z",
             "messages": [{"role": "user", "content": "a\ufffdb"}],
+            "tags": [{"k": 1}],
         }
     ]
 
