@@ -1,12 +1,15 @@
 """What must be kept from an annotator, and the record of who has seen what."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from django.db.models import QuerySet
 
 from annotation import extensions
 from annotation.extensions import Withheld
+from annotation.judgements import Judgements, scored_by_evaluator
 from annotation.models import Exposure, Item, Label
+from annotation.settings import TaskSettings
 from tenancy.access import Access
 from tenancy.models import Project
 from tenancy.sql import fetch
@@ -36,6 +39,13 @@ def expose(access: Access, items: Iterable[int] | QuerySet[Item], kind: Exposure
         """,
         [access.member.pk, kind.value, access.project.pk, *params],
     )
+
+
+def expose_fields(access: Access, item: Item, fields: Mapping[str, Any]) -> None:
+    """Record the sight of an item's signals and of these fields, where they hold verdicts or labels."""
+    kinds = Judgements(TaskSettings.of(access.project))(fields)
+    for kind in kinds | ({Exposure.Kind.VERDICT} if scored_by_evaluator(item) else set()):
+        expose(access, [item.pk], kind)
 
 
 def expose_answers(access: Access, items: Iterable[Item]) -> None:

@@ -11,6 +11,7 @@ from django.db.models.functions import Collate
 from annotation import extensions
 from annotation.digests import narrowed
 from annotation.extensions import ItemFilter
+from annotation.judgements import tells_a_judgement
 from annotation.models import CHANGED, WAITING, Assignment, Content, Gold, Item, Label
 from annotation.review.models import Flag
 from annotation.schemes import Scheme
@@ -162,6 +163,11 @@ def _with_signal(access: Access, items: Items, text: str) -> Items:
     return items.extra(where=[f"upper({value} #>> '{{}}') = upper(%s)"], params=[*params, wanted])
 
 
+def _signal_tells(project: Project, text: str) -> bool:
+    match = _COMPARISON.fullmatch(text)
+    return match is not None and tells_a_judgement(match["key"])
+
+
 def _day(param: str, text: str) -> datetime:
     try:
         return datetime.combine(date.fromisoformat(text), time(), UTC)
@@ -179,9 +185,7 @@ FILTERS = [
     ItemFilter("state", "State", _in_state, lambda project: list(STATES.items())),
     ItemFilter("label", "Label", _with_gold, label_choices),
     ItemFilter("annotator", "Annotator", _by_annotator),
-    ItemFilter(
-        "signal", "Signal", _with_signal, None, lambda _, text: text.startswith(extensions.MODEL_SIGNALS)
-    ),
+    ItemFilter("signal", "Signal", _with_signal, None, _signal_tells),
     ItemFilter(
         "since", "From", lambda access, items, text: items.filter(arrived_at__gte=_day("since", text))
     ),

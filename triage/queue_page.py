@@ -12,6 +12,7 @@ from rest_framework.utils.urls import replace_query_param
 
 from annotation.blindness import expose, expose_answers
 from annotation.filters import filter_items, reveals_verdict
+from annotation.judgements import scored_by_evaluator
 from annotation.manage.api import FILTERING
 from annotation.manage.browser import filter_form
 from annotation.manage.counts import waiting_by_rule
@@ -25,7 +26,7 @@ from tenancy.errors import Refused
 from tenancy.responses import json_response, wants_html
 from tenancy.roles import Permission
 from tenancy.views import manager_page, project_view
-from triage.settings import TriageSettings
+from triage.settings import Triage, TriageSettings
 
 ROWS_PER_REPLY = 500
 
@@ -63,11 +64,17 @@ def _waiting(request: HttpRequest, access: Access, size: int) -> Slice[Item]:
         telling.add("")
     all_tell = reveals_verdict(access.project, request.GET)
     told = [item.pk for item in page.rows if all_tell or (item.rule in telling and item.priority is not None)]
+    told += [item.pk for item in page.rows if _ranked_by_an_evaluator(item, triage)]
     expose(access, told, Exposure.Kind.VERDICT)
     # The list shows no gold, unless it is filtered by it.
     if request.GET.get("label"):
         expose_answers(access, page.rows)
     return page
+
+
+def _ranked_by_an_evaluator(item: Item, triage: Triage) -> bool:
+    own_reason = item.blind_badge and item.blind_badge == item.badge
+    return scored_by_evaluator(item) and bool(item.rule or triage.signal_field) and not own_reason
 
 
 def _report(request: HttpRequest, access: Access) -> dict[str, Any]:

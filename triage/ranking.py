@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from annotation.extensions import Ranking, Score
+from annotation.judgements import UNAIDED
 from annotation.placement import overlay
 from tenancy.models import Project
 from triage.conditions import as_number, reader
@@ -34,8 +35,7 @@ class Scorer:
         rule = self.winner(data)
         badge = blind_badge = ""
         if rule and self.triage.show_badge:
-            # `unaided` holds ordinary signals as they would be if no outside evaluator had scored the item.
-            if isinstance(unaided := data.get("unaided"), dict):
+            if isinstance(unaided := data.get(UNAIDED), dict):
                 blind = self.winner(overlay(data, unaided), blind=True)
             else:
                 blind = self.winner(data, blind=True) if rule.reads_a_model else rule

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from annotation.extensions import MODEL_SIGNALS
+from annotation.judgements import tells_a_judgement
 from annotation.rescoring import rescore
 from tenancy.activity import log_activity
 from tenancy.blocks import Block
@@ -40,7 +40,7 @@ class Rule(Block):
 
     @cached_property
     def reads_a_model(self) -> bool:
-        return any(f"{field}.".startswith(MODEL_SIGNALS) for field in fields_of(self.when))
+        return any(map(tells_a_judgement, fields_of(self.when)))
 
 
 _DEFAULT_RULES = (
@@ -74,7 +74,7 @@ class Triage(Block):
 
     @property
     def signal_is_a_models(self) -> bool:
-        return self.signal_field.startswith(MODEL_SIGNALS)
+        return tells_a_judgement(self.signal_field)
 
 
 class TriageSettings(Section):

@@ -136,13 +136,13 @@ def _without(key: str, value: Any, hidden: tuple[str, ...], own: tuple[str, ...]
     inside = tuple(name.removeprefix(f"{key}.") for name in hidden if name.startswith(f"{key}."))
     return {
         # What the agent sent and received is evidence, whatever its keys are called.
-        name: child if name in _EVIDENCE and not inside else _without(name, child, inside, own)
+        name: child if name in EVIDENCE and not inside else _without(name, child, inside, own)
         for name, child in value.items()
         if name not in inside and (name in own or not _is_named(name, _JUDGEMENT_WORDS))
     }
 
 
-_EVIDENCE = frozenset(
+EVIDENCE = frozenset(
     {
         "content",
         "tool_calls",
@@ -176,6 +176,8 @@ def _plain(key: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _is_named(key: str, words: frozenset[str]) -> bool:
-    return any(
-        word in words or word.removesuffix("s") in words for word in map(str.lower, _WORD.findall(key))
-    )
+    return any(word in words or word.removesuffix("s") in words for word in words_of(key))
+
+
+def words_of(key: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(key)]

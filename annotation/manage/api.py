@@ -12,7 +12,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from annotation import extensions
-from annotation.blindness import expose_answers
+from annotation.blindness import expose_answers, expose_fields
 from annotation.filters import filter_items, filter_names
 from annotation.items import item_named
 from annotation.manage.actions import MAX_DELETED, decide, delete_chosen, dismiss_flags, set_review_next
@@ -129,6 +129,7 @@ class ItemDetail(ProjectAPIView):
         """One item with its whole payload and every revision of its labels."""
         found = item_named(item)
         expose_answers(self.access, [found])
+        expose_fields(self.access, found, found.content.data)
         labels = [revision(label) for label in found.labels.select_related("annotator").order_by("pk")]
         whole = {"data": found.content.data, "signals": signals_without_models(found), "labels": labels}
         return Response(summaries([found])[0] | whole)

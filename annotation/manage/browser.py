@@ -10,9 +10,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
 from annotation import extensions
-from annotation.blindness import expose, expose_answers
+from annotation.blindness import expose, expose_answers, expose_fields
 from annotation.display import build_view, render_view
 from annotation.filters import active_filters, filter_items, reveals_verdict
+from annotation.judgements import UNAIDED, scored_by_evaluator
 from annotation.manage.actions import DELETION, delete_chosen, set_review_next
 from annotation.manage.answers import gold_in_words, labels_in_words
 from annotation.manage.counts import project_counts
@@ -37,6 +38,8 @@ def record_listing(access: Access, params: Mapping[str, Any], items: Sequence[It
     expose_answers(access, items)
     if reveals_verdict(access.project, params):
         expose(access, [item.pk for item in items], Exposure.Kind.VERDICT)
+    elif params.get("signal") or params.get("rule"):
+        expose(access, [item.pk for item in items if scored_by_evaluator(item)], Exposure.Kind.VERDICT)
 
 
 def filter_form(access: Access, params: Mapping[str, Any], *, without: Sequence[str] = ()) -> dict[str, Any]:
@@ -129,15 +132,18 @@ def item_context(access: Access, item: Item, *, selectable: bool = False) -> dic
 
 
 def signals_without_models(item: Item) -> dict[str, Any]:
-    return {key: value for key, value in item.signals.items() if f"{key}." not in extensions.MODEL_SIGNALS}
+    left_out = (*extensions.MODEL_SIGNALS, f"{UNAIDED}.")
+    return {key: value for key, value in item.signals.items() if f"{key}." not in left_out}
 
 
 @project_view(Permission.READ)
 def item(request: HttpRequest, access: Access, item: int) -> HttpResponse:
     found = get_object_or_404(Item.objects.select_related("content"), pk=item)
     if "payload" in request.GET:
+        expose_fields(access, found, found.content.data)
         text = msgspec.json.format(msgspec.json.encode(found.content.data), indent=2)
         return HttpResponse(text, content_type="application/json")
+    expose_fields(access, found, found.facets)
     facts = found.facets | signals_without_models(found)
     context = item_context(access, found) | {
         "facts": [

@@ -10,7 +10,9 @@ from django.db.models import QuerySet
 from msgspec import Raw
 
 from annotation.blindness import expose
+from annotation.judgements import UNAIDED, Judgements, Kind
 from annotation.models import Exposure, Item, on_display_sql
+from annotation.settings import TaskSettings
 from calibration.handoff.machine_labels import machine_labels
 from ingestion.rows import BATCH_BYTES, BATCH_ROWS
 from tenancy.access import Access
@@ -20,7 +22,10 @@ from tenancy.sql import fetch
 
 Record = dict[str, Any]
 
+LONGEST_COLUMN = 400
+
 _decode = msgspec.json.decode
+_top_level = msgspec.json.Decoder(dict[str, Raw]).decode
 
 
 @dataclass(frozen=True)
@@ -70,16 +75,16 @@ def _small_parts(pks: list[int]) -> Iterator[list[int]]:
         yield part
 
 
-_ITEMS = """
+_ITEMS = f"""
     SELECT id, external_id, title, content_id, arrived_at, audit_member, audit_draw, audit_share,
-        priority, rule, signals::text, badge <> blind_badge,
+        priority, rule, signals::text, badge <> blind_badge OR signals ? '{UNAIDED}',
         CASE WHEN %s THEN (SELECT data FROM annotation_content WHERE id = i.content_id) ELSE 'null' END
     FROM annotation_item i WHERE id = ANY(%s::bigint[]) ORDER BY id
 """
 
 
 def _items(selection: Selection, pks: list[int]) -> tuple[dict[int, Record], set[int]]:
-    """The records, and the items whose badge a model caused."""
+    """The records, and the items whose badge or signals tell of a verdict."""
     records, swayed = {}, set()
     for row in fetch(_ITEMS, [selection.with_data, pks]):
         pk, name, title, revision, arrived, member, draw, share, priority, rule, signals, by_model, data = row
@@ -114,10 +119,21 @@ def _read(selection: Selection, pks: list[int]) -> list[Record]:
         for pk, label in machine_labels(records).items():
             records[pk]["machine_label"] = label
     if selection.access:
+        judgements_in = Judgements(TaskSettings.of(selection.project))
+        told = {Kind.VERDICT: swayed, Kind.ANSWERS: answered}
+        for pk in records if selection.with_data else ():
+            for kind in judgements_in(_columns(records[pk]["data"])):
+                told[kind].add(pk)
         expose(selection.access, records if selection.chosen_by_verdict else swayed, Exposure.Kind.VERDICT)
         expose(selection.access, answered, Exposure.Kind.ANSWERS)
     # An exception caught inside the ORM can keep this frame until the next collection, so leave it empty.
     return [records.pop(pk) for pk in list(records)]
+
+
+def _columns(payload: Raw) -> dict[str, Any]:
+    """A payload without the inside of its long fields, which would take longer to read than to export."""
+    fields = _top_level(payload)
+    return {key: _decode(raw) if len(raw) <= LONGEST_COLUMN else "…" for key, raw in fields.items()}
 
 
 _LABEL_KEYS = (

@@ -11,7 +11,7 @@ from annotation.items import set_signals
 from annotation.models import Item
 from ingestion.langfuse.models import LangfuseSource, OutgoingScore, RemoteScore
 from ingestion.langfuse.records import Score
-from ingestion.spans.scores import signal_name, signals_of
+from ingestion.spans.scores import item_signals
 from judging.imports import import_verdicts
 
 JUDGE_SUFFIX = " (Langfuse)"
@@ -94,16 +94,8 @@ class ScoreReading:
     def signals(self, trace_id: str) -> dict[str, Any]:
         if not (rows := self.of(trace_id)):
             return {}
-        mappings = self._mappings
-        signals = signals_of([(row.name, row.value) for row in rows], mappings)
-        if evaluators := [row for row in rows if row.by_evaluator]:
-            # An evaluator is a judge. It may rank a trace, but a blind reviewer's badge must not tell of it.
-            others = signals_of([(row.name, row.value) for row in rows if not row.by_evaluator], mappings)
-            signals["unaided"] = {
-                **{key: "" if others[key] is None else others[key] for key in ("feedback", "score")},
-                "scores": {signal_name(row.name): "" for row in evaluators},
-            }
-        return signals
+        graded = {row.name for row in rows if row.by_evaluator or row.origin == "ANNOTATION"}
+        return item_signals([(row.name, row.value) for row in rows], self._mappings, graded)
 
     def import_verdicts(self, items: Mapping[str, int]) -> None:
         evaluators = {

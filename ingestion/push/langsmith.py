@@ -9,7 +9,7 @@ from annotation.traces import as_text
 from annotation.traces.steps import has_failed
 from ingestion.push.generic import CONTENT_KEYS
 from ingestion.rows import as_id, content_id
-from ingestion.spans.scores import ScoreValue, signals_of
+from ingestion.spans.scores import ScoreValue, item_signals
 from ingestion.spans.span import FAILED, Span, amount, kind_named, mapping, moment, present
 from tenancy.errors import Refused
 
@@ -68,7 +68,7 @@ def joined(traces: Mapping[str, list[Span]]) -> dict[str, list[Span]]:
 
 def signals_in(spans: list[Span]) -> dict[str, Any]:
     scores = list(_feedback_in(spans))
-    return signals_of(scores) if scores else {}
+    return item_signals(scores) if scores else {}
 
 
 def _feedback_in(spans: list[Span]) -> Iterator[tuple[str, ScoreValue]]:

@@ -1,11 +1,12 @@
 """Scores, which each team names and scales in its own way, as the signals that triage rules read."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from annotation.judgements import UNAIDED, kinds_named
 from annotation.schemes.base import fold, spell
 from tenancy.blocks import Block
 
@@ -104,8 +105,35 @@ def signal_name(name: str) -> str:
     return name.replace(".", "_")
 
 
+def item_signals(
+    scores: Sequence[tuple[str, ScoreValue]],
+    mappings: Sequence[ScoreMapping] = (),
+    graded: Container[str] = (),
+) -> dict[str, Any]:
+    """The scores' signals, and what those would be without evaluators.
+
+    `graded` names scores that are known to come from an evaluator or an annotator. One that measures
+    quality is taken for theirs too, since evaluators also report through the route that applications use.
+    Such a score may rank a trace, but a blind reviewer's badge must not tell of it.
+    """
+    signals = signals_of(scores, mappings)
+    judged = {
+        name
+        for name, _ in scores
+        if (use := mapping_for(name, mappings).use) not in ("ignore", "verdict")
+        and (use == "score" or name in graded or kinds_named(name))
+    }
+    if not judged:
+        return signals | {UNAIDED: None}
+    others = signals_of([score for score in scores if score[0] not in judged], mappings)
+    unaided = {
+        key: None if others[key] == signals[key] else others[key] or "" for key in ("feedback", "score")
+    }
+    return signals | {UNAIDED: unaided | {"scores": dict.fromkeys(map(signal_name, judged), "")}}
+
+
 def signals_of(
-    scores: Iterable[tuple[str, ScoreValue]], mappings: Iterable[ScoreMapping] = ()
+    scores: Iterable[tuple[str, ScoreValue]], mappings: Sequence[ScoreMapping] = ()
 ) -> dict[str, Any]:
     """`feedback` and `score`, each from the worst that applies, and `scores`. None takes a signal away."""
     by_name: dict[str, ScoreValue | None] = {}

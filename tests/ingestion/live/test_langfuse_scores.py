@@ -110,6 +110,16 @@ def test_a_new_mapping_ranks_old_traces_again_even_while_paused(
     assert (priorities(), langfuse.calls) == ({"t": 80}, [])
 
 
+def test_graded_scores_of_any_source_stay_out_of_blind_badges(langfuse, connect, ago):
+    scores = {"API": "correctness", "ANNOTATION": "thumbs", "user": "thumbs"}
+    for trace, name in scores.items():
+        langfuse.add_trace(trace, ago(hours=1))
+        langfuse.add_score(trace, name, 0, at=ago(minutes=50), source=trace.replace("user", "API"))
+    connect(langfuse)
+    assert not Item.objects.filter(badge="").exists()
+    assert list(Item.objects.exclude(blind_badge="").values_list("external_id", flat=True)) == ["user"]
+
+
 def test_an_evaluator_becomes_a_judge_and_stays_out_of_blind_badges(langfuse, connect, ago, person, project):
     for name, value in (("a", 0.9), ("b", 0.2), ("c", 7)):
         langfuse.add_trace(name, ago(hours=1))
