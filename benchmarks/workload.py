@@ -19,7 +19,7 @@ from tenancy.models import Project
 from tests.fakes.langfuse import Call as LangfuseCall
 from tests.fakes.langfuse import FakeLangfuse, Refusal
 from tests.fakes.llm import Call as ModelCall
-from tests.fakes.llm import Fault
+from tests.fakes.llm import FakeModel, Fault
 
 ANNOTATORS = 4
 CAP = 2
@@ -41,29 +41,34 @@ def truth(text: str) -> tuple[str, str]:
 
 
 class Providers:
-    """Answers for the fake model and Langfuse, of which this share fail."""
+    """Answers for the fake model and Langfuse, of which this share fail, and all while it is `down`."""
 
     def __init__(self, seed: int, failing: float) -> None:
         self.random, self.failing, self.failures = random.Random(seed), failing, 0
+        self.down: set[str] = set()
+        self.answered = 0
 
-    def _fails(self) -> bool:
-        fails = self.random.random() < self.failing
+    def _fails(self, provider: str) -> bool:
+        fails = provider in self.down or self.random.random() < self.failing
         self.failures += fails
         return fails
 
     def judge(self, call: ModelCall) -> str | Fault:
-        if self._fails():
+        if self._fails("model"):
             return self.random.choices([Fault.OVERLOADED, Fault.RATE_LIMIT], [9, 1])[0]
-        return truth(call.item)[1]
+        self.answered += 1
+        return truth(call.item)[1] if "order" in call.item else "yes"  # Assay's own test call.
 
     def langfuse(self, call: LangfuseCall) -> None:
-        if self._fails():
+        if self._fails("langfuse"):
+            if self.random.random() < 0.5:
+                raise ConnectionResetError
             raise Refusal(self.random.choice([500, 503]))
 
 
 class Workload:
-    def __init__(self, assay: Assay, project: Project, langfuse: FakeLangfuse) -> None:
-        self.project, self.langfuse = project, langfuse
+    def __init__(self, assay: Assay, project: Project, model: FakeModel, langfuse: FakeLangfuse) -> None:
+        self.project, self.model, self.langfuse = project, model, langfuse
         self.manager, self.sender = assay.api(project), assay.api(project, "ingest")
         self.annotators = {
             f"annotator-{n}": assay.api(project, "annotator", f"annotator-{n}") for n in range(ANNOTATORS)
@@ -72,6 +77,7 @@ class Workload:
         self.traces: set[str] = set()
         self.labels: list[tuple[str, str]] = []
         self.repeats = 0
+        self.paused: list[str] = []
         self.server_errors: list[str] = []
         self.sending, self.arriving = threading.Event(), threading.Event()
         self._threads = ThreadPoolExecutor(ANNOTATORS + 2)
@@ -143,4 +149,6 @@ class Workload:
         while self.arriving.is_set():
             time.sleep(0.5)
             if self.labels:
-                self.call(client, "POST", RUN, {})
+                run = self.call(client, "POST", RUN, {}).json()
+                # Asking again would resume it, which is help.
+                self.paused += [run["message"]] if run["status"] == "paused" else []
