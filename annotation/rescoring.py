@@ -14,12 +14,17 @@ from annotation.models import Item
 from jobs.models import UNFINISHED, Job
 from jobs.runner import Outcome, cancel_job, carry_on, finish, start_job
 from tenancy.models import Project
+from tenancy.sql import columns, fetch_models
 
 KIND = "rescore"
 CHUNK = 2000
 CHUNKS_PER_STEP = 5
 # Payloads are read a part at a time, since any of them may be megabytes long.
 PAYLOADS_AT_ONCE = 250
+_UNDER_WAY = f"""
+    SELECT {columns(Job, "j")} FROM jobs_job j
+    WHERE project_id = %s AND kind = '{KIND}' AND status = ANY(%s) ORDER BY id DESC
+"""
 
 
 def rescore(project: Project) -> Job | None:
@@ -29,10 +34,10 @@ def rescore(project: Project) -> Job | None:
     return start_job(project, KIND) if _rescore_after(project, 0) else None
 
 
-def rescoring_job() -> Job | None:
+def rescoring_job(project: Project) -> Job | None:
     """The job that is under way, if it has more to do than what was done at once."""
-    job = Job.objects.filter(kind=KIND, status__in=UNFINISHED).last()
-    return job if job and Item.objects.all()[CHUNK:].exists() else None
+    found = fetch_models(_UNDER_WAY, [project.pk, list(UNFINISHED)], Job, prepared=True)
+    return found[0][0] if found and Item.objects.all()[CHUNK:].exists() else None
 
 
 def step(job: Job) -> Outcome:

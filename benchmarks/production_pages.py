@@ -31,7 +31,8 @@ _JUDGE_WELL = """
     SELECT project_id, %(version)s, id, content_id,
         to_jsonb(CASE WHEN (n %% 4 = 0) = (n %% 23 > 0) THEN 'failure' ELSE 'success' END),
         '[]', 1, '', 0, 0, now()
-    FROM annotation_item, LATERAL (SELECT substr(external_id, 7)::int) number (n) WHERE project_id = %(project)s
+    FROM annotation_item, LATERAL (SELECT substr(external_id, 7)::int) number (n)
+    WHERE project_id = %(project)s
 """
 
 

@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass
 
-from django.db.models import F, OuterRef, Subquery
-from django.db.models.functions import Coalesce
 from django.http import HttpRequest
 from django_scopes import scopes_disabled
 
 from tenancy.errors import Forbidden, NotFound, NotLoggedIn
 from tenancy.keys import digest_of
 from tenancy.members import member_for_user
-from tenancy.models import Member, Organisation, Project, ProjectRole, User
+from tenancy.models import Member, Organisation, Project, User
 from tenancy.ratelimit import count_request
 from tenancy.roles import PERMISSIONS, Permission, Role
 from tenancy.sql import columns, fetch_models
@@ -52,7 +50,8 @@ class Access:
         return self.can(Permission.REVIEW)
 
 
-_SELECT = f"SELECT {columns(Project, 'p')}, {columns(Organisation, 'o')}, {columns(Member, 'm')}"
+_PROJECT = f"SELECT {columns(Project, 'p')}, {columns(Organisation, 'o')}"
+_SELECT = f"{_PROJECT}, {columns(Member, 'm')}"
 _BY_KEY = f"""
     {_SELECT}, k.role
     FROM tenancy_apikey k
@@ -63,13 +62,19 @@ _BY_KEY = f"""
     WHERE k.digest = %s AND k.revoked_at IS NULL AND (k.expires_at IS NULL OR k.expires_at > now())
       AND u.is_active IS NOT FALSE
 """
-_BY_USER = f"""
-    {_SELECT}, coalesce(r.role, m.role)
+_OF_USER = """
     FROM tenancy_member m
     JOIN tenancy_organisation o ON o.id = m.organisation_id
     JOIN tenancy_project p ON p.organisation_id = o.id
     LEFT JOIN tenancy_projectrole r ON r.member_id = m.id AND r.project_id = p.id
-    WHERE m.user_id = %s AND m.is_active AND coalesce(r.role, m.role) <> '' AND o.slug = %s AND p.slug = %s
+    WHERE m.user_id = %s AND m.is_active AND coalesce(r.role, m.role) <> ''
+"""
+_BY_USER = f"{_SELECT}, coalesce(r.role, m.role) {_OF_USER} AND o.slug = %s AND p.slug = %s"
+_LISTED = "ORDER BY p.archived_at NULLS FIRST, o.name, p.name"
+_PROJECTS_OF_USER = f"{_PROJECT}, coalesce(r.role, m.role) {_OF_USER} {_LISTED}"
+_EVERY_PROJECT = f"""
+    {_PROJECT}, '{Role.OWNER}'
+    FROM tenancy_project p JOIN tenancy_organisation o ON o.id = p.organisation_id {_LISTED}
 """
 
 
@@ -122,17 +127,14 @@ def remember_project(request: HttpRequest, access: Access) -> None:
 
 def projects_of(user: User) -> list[tuple[Project, str]]:
     """Every project that the user can open, with their role in it; archived ones last."""
-    with scopes_disabled():
-        projects = Project.objects.select_related("organisation").order_by(
-            F("archived_at").asc(nulls_first=True), "organisation__name", "name"
-        )
-        if user.is_superuser:
-            return [(project, Role.OWNER) for project in projects]
-        own = ProjectRole.objects.filter(project=OuterRef("pk"), member__user=user).values("role")
-        mine = projects.filter(
-            organisation__member__user=user, organisation__member__is_active=True
-        ).annotate(role=Coalesce(Subquery(own), "organisation__member__role"))
-        return [(project, project.role) for project in mine if project.role]
+    found = (
+        fetch_models(_EVERY_PROJECT, [], Project, Organisation, prepared=True)
+        if user.is_superuser
+        else fetch_models(_PROJECTS_OF_USER, [user.pk], Project, Organisation, prepared=True)
+    )
+    for project, organisation, _ in found:
+        project.organisation = organisation
+    return [(project, role) for project, _, role in found]
 
 
 def access_by_key(token: str) -> Access:

@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any
+from functools import lru_cache
 
+from django.template.loader import render_to_string
 from django.urls import reverse
+from django.utils.safestring import SafeString
 
 from tenancy.access import Access
-from tenancy.roles import Permission
+from tenancy.roles import PERMISSIONS, Permission
+
+SIDEBARS_KEPT = 512
 
 
 class Group(Enum):
@@ -33,31 +37,28 @@ class Entry:
 
 
 entries: list[Entry] = []
+Links = tuple[tuple[Entry, str], ...]
 
 
-def sidebar(access: Access, path: str) -> list[dict[str, Any]]:
-    """The entries that this access may open, in the form that the admin theme draws."""
-    links = {
-        entry: reverse(entry.route) if entry.route.startswith("admin:") else access.project.url(entry.route)
-        for entry in sorted(entries, key=lambda entry: entry.order)
-        if access.can(entry.permission) and (access.runs_organisation or not entry.organisation_wide)
-    }
-    active = max((link for link in links.values() if path.startswith(link)), key=len, default=None)
-    return [
-        {
-            "title": group.value,
-            "items": [
-                {
-                    "title": e.title,
-                    "icon": e.icon,
-                    "link": link,
-                    "active": link == active,
-                    "has_permission": True,
-                }
-                for e, link in links.items()
-                if e.group is group
-            ],
-        }
+def sidebar(access: Access, path: str) -> SafeString:
+    """Links to the entries that this access may open."""
+    project = access.project
+    links = _links(project.organisation.slug, project.slug, access.role, access.runs_organisation)
+    return _drawn(links, max((link for _, link in links if path.startswith(link)), key=len, default=None))
+
+
+@lru_cache(SIDEBARS_KEPT)
+def _links(org: str, project: str, role: str, runs_organisation: bool) -> Links:
+    return tuple(
+        (entry, reverse(entry.route, args=() if entry.route.startswith("admin:") else (org, project)))
         for group in Group
-        if any(entry.group is group for entry in links)
-    ]
+        for entry in sorted(entries, key=lambda entry: entry.order)
+        if entry.group is group
+        and entry.permission in PERMISSIONS[role]
+        and (runs_organisation or not entry.organisation_wide)
+    )
+
+
+@lru_cache(SIDEBARS_KEPT)
+def _drawn(links: Links, active: str | None) -> SafeString:
+    return render_to_string("admin/nav_links.html", {"links": links, "active": active})

@@ -11,10 +11,12 @@ from django.urls import reverse
 from django_scopes import scope, scopes_disabled
 
 from tenancy.access import projects_of
-from tenancy.models import Member, Organisation, Project, User
+from tenancy.models import Organisation, Project, User
 from tenancy.roles import PERMISSIONS, Permission
+from tenancy.sql import fetch
 
 SWITCHER_LENGTH = 12
+_ROLES = "SELECT organisation_id, role FROM tenancy_member WHERE user_id = %s AND is_active"
 _OPERATOR = (
     ("Organisations and limits", "admin:tenancy_organisation_changelist", "domain"),
     ("Accounts", "admin:tenancy_user_changelist", "manage_accounts"),
@@ -27,16 +29,15 @@ class Reach:
     user: User
     projects: list[tuple[Project, str]]
     # By organisation id.
-    members: dict[int, Member]
+    roles: dict[int, str]
 
     @classmethod
     def of(cls, request: HttpRequest) -> Self:
         if not hasattr(request, "reach"):
             user = request.user
             assert isinstance(user, User)
-            with scopes_disabled():
-                members = {member.organisation_id: member for member in user.members.filter(is_active=True)}
-            request.reach = cls(user, projects_of(user), members)  # type: ignore[attr-defined]
+            roles = dict(fetch(_ROLES, [user.pk], prepared=True))
+            request.reach = cls(user, projects_of(user), roles)  # type: ignore[attr-defined]
         return request.reach  # type: ignore[attr-defined]
 
     def projects_where(self, permission: Permission) -> list[Project]:
@@ -44,7 +45,7 @@ class Reach:
 
     def organisations_where(self, permission: Permission) -> list[int]:
         """Those in which the user's role over the whole organisation has the permission."""
-        return [pk for pk, member in self.members.items() if permission in PERMISSIONS.get(member.role, ())]
+        return [pk for pk, role in self.roles.items() if permission in PERMISSIONS.get(role, ())]
 
     def organisations_run(self) -> QuerySet[Organisation]:
         everything = Organisation.objects.order_by("name")

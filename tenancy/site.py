@@ -72,7 +72,7 @@ class ManagerSite(UnfoldAdminSite):
                 "access": access,
                 "project": access.project,
                 "site_subheader": access.project.name,
-                "sidebar_navigation": sidebar(access, _own_path(request, access)),
+                "sidebar_links": sidebar(access, _own_path(request, access)),
             }
         if isinstance(request.user, User):
             context["site_dropdown"] = Reach.of(request).switcher()

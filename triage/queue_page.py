@@ -4,6 +4,7 @@ from typing import Any
 
 from django.db.models import F, QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.template.defaultfilters import floatformat
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from pydantic import BaseModel
 from rest_framework.request import Request
@@ -27,6 +28,7 @@ from tenancy.responses import json_response, wants_html
 from tenancy.roles import Permission
 from tenancy.views import manager_page, project_view
 from triage.settings import Triage, TriageSettings
+from ui.formats import UNDEFINED
 
 ROWS_PER_REPLY = 500
 
@@ -106,6 +108,23 @@ def _report(request: HttpRequest, access: Access) -> dict[str, Any]:
     }
 
 
+def _rows(page: Slice[Item], items_url: str) -> list[dict[str, Any]]:
+    """Written out here, since a template takes several times as long to look up and format numbers."""
+    priorities = {each: floatformat(each, -3) or UNDEFINED for each in {item.priority for item in page.rows}}
+    return [
+        {
+            "url": f"{items_url}{item.pk}/",
+            "id": item.external_id,
+            "title": item.title or item.external_id,
+            "priority": priorities[item.priority],
+            "rule": item.rule,
+            "next": item.review_next,
+            "labels": f"in review · {item.labelled}" if item.held else str(item.labelled),
+        }
+        for item in page.rows
+    ]
+
+
 @project_view(Permission.READ)
 def triage_queue(request: HttpRequest, access: Access) -> HttpResponse:
     if not wants_html(request):
@@ -122,6 +141,7 @@ def triage_queue(request: HttpRequest, access: Access) -> HttpResponse:
     strategy = TaskSettings.of(project).strategy
     context = {
         "page": page,
+        "rows": _rows(page, project.url("items")) if page else [],
         "problem": problem,
         "triage": triage,
         "waiting": sum(counts.values()),
@@ -129,7 +149,7 @@ def triage_queue(request: HttpRequest, access: Access) -> HttpResponse:
         "rules": [(rule, counts.get(rule.title, 0)) for rule in rules if triage.enabled],
         "other_strategy": "" if strategy is Strategy.PRIORITY else strategy.replace("_", " "),
         "filters": filter_form(access, request.GET, without=("state", "label")),
-        "job": rescoring_job(),
+        "job": rescoring_job(project),
     }
     return manager_page(
         request, "triage/queue.html", context, title="Triage queue", status=400 if problem else 200

@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass
 
-from django.db.models import Count
-
-from annotation.models import WAITING, Item
+from annotation.models import Item
 from tenancy.memo import remembered_if_large
 from tenancy.models import Project
+from tenancy.sql import fetch
+
+_WAITING_BY_RULE = """
+    SELECT rule, count(*) FROM annotation_item
+    WHERE project_id = %s AND wanted > labelled AND NOT settled GROUP BY rule
+"""
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,6 @@ def waiting_by_rule(project: Project) -> dict[str, int]:
     """Items that no rule caught are under the empty name."""
 
     def work() -> dict[str, int]:
-        return dict(Item.objects.filter(WAITING).values_list("rule").annotate(items=Count("*")).order_by())
+        return dict(fetch(_WAITING_BY_RULE, [project.pk]))
 
     return remembered_if_large(project, "waiting", work, size=lambda counts: sum(counts.values()))

@@ -61,6 +61,9 @@ def newest_part(request: HttpRequest, rows: QuerySet[Row]) -> QuerySet[Row]:
 
 def slice_of(request: HttpRequest, rows: QuerySet[Row], size: int = ROWS_PER_PAGE) -> Slice[Row]:
     number = _page_number(request)
+    if number == 1:
+        first = list(rows[: size + 1])
+        return Slice(first[:size], number, size, len(first) > size)
     # Stepping over ids alone is an index scan; stepping over whole rows is not.
     ids = list(rows.values_list("pk", flat=True)[(number - 1) * size : number * size + 1])
     found = rows.model._default_manager.in_bulk(ids[:size])

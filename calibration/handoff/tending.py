@@ -82,7 +82,7 @@ def step(job: Job) -> Outcome:
         cross_off(entries)
         return carry_on()
     if plan and job.state.get("look"):
-        if rescoring_job():
+        if rescoring_job(project):
             cross_off(entries)
             return wait(5, "Waiting for the items to be scored again.")
         obstacle, job.state["look"] = _look(Plan.of(project)), False

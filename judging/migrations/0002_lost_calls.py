@@ -4,35 +4,34 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('judging', '0001_initial'),
+        ("judging", "0001_initial"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='permit',
-            name='model',
-            field=models.TextField(default=''),
+            model_name="permit",
+            name="model",
+            field=models.TextField(default=""),
         ),
         migrations.AddField(
-            model_name='permit',
-            name='staked_calls',
+            model_name="permit",
+            name="staked_calls",
             field=models.BigIntegerField(default=0),
         ),
         migrations.AddField(
-            model_name='permit',
-            name='staked_usd',
+            model_name="permit",
+            name="staked_usd",
             field=models.FloatField(default=0),
         ),
         migrations.AddField(
-            model_name='spend',
-            name='lost_calls',
+            model_name="spend",
+            name="lost_calls",
             field=models.BigIntegerField(default=0),
         ),
         migrations.AddField(
-            model_name='spend',
-            name='lost_cost_usd',
+            model_name="spend",
+            name="lost_cost_usd",
             field=models.FloatField(default=0),
         ),
     ]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from decimal import Decimal
 from difflib import SequenceMatcher
+from functools import lru_cache
 from typing import Any
 
 from django import template
@@ -32,6 +33,7 @@ def tone(level: str) -> str:
 
 
 @register.simple_tag
+@lru_cache(maxsize=256)
 def icon(name: str) -> str:
     """A Material Symbol, hidden from screen readers: put words or an aria-label beside it."""
     return format_html('<span class="as-icon" aria-hidden="true">{}</span>', name)
