@@ -4,9 +4,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
+from django.db.models import QuerySet
 
 from annotation.display import display_alike
 from annotation.gold import refresh_gold
+from annotation.models import CHANGED, Item
 from annotation.settings import TaskSettings
 from tenancy.models import Project
 from tenancy.sql import as_json, fetch
@@ -22,6 +24,16 @@ _SHOW = """
     FROM jsonb_to_recordset(%s::jsonb) AS s(id bigint, before bigint[])
     WHERE i.id = s.id AND i.id = ANY(%s::bigint[])
 """
+_KEEP = """
+    UPDATE annotation_item i SET shown_before = ARRAY(
+        SELECT unnest(shown_before) UNION SELECT content_id FROM annotation_label WHERE item_id = i.id
+    ) WHERE id = ANY(%s::bigint[])
+"""
+
+
+def changed_since_labelled(scheme: str) -> QuerySet[Item]:
+    """The items that have no gold for the scheme because its answers are about an earlier text."""
+    return Item.objects.filter(CHANGED, outdated_answers__contains=[scheme])
 
 
 def follow_resends(project: Project, resent: Iterable[tuple[int, Payload, Payload]]) -> list[int]:
@@ -39,5 +51,16 @@ def follow_resends(project: Project, resent: Iterable[tuple[int, Payload, Payloa
             alike[item].append(content)
     fetch(_SHOW, [as_json([{"id": item, "before": before} for item, before in alike.items()]), list(alike)])
     if worked_on:
-        refresh_gold(project, [*settings.annotation_schemes, *settings.retired_schemes], sorted(worked_on))
+        _refresh(project, sorted(worked_on))
     return list(changed)
+
+
+def count_earlier_labels(project: Project, items: list[int]) -> None:
+    """Take every text that these locked items were labelled on to read as the items do now."""
+    fetch(_KEEP, [items])
+    _refresh(project, items)
+
+
+def _refresh(project: Project, items: list[int]) -> None:
+    settings = TaskSettings.of(project)
+    refresh_gold(project, [*settings.annotation_schemes, *settings.retired_schemes], items)

@@ -2,7 +2,8 @@
 
 from django.db.models.fields.json import KeyTransform
 
-from annotation.models import CHANGED, Gold, Item, Label
+from annotation.models import Gold, Label
+from annotation.resends import changed_since_labelled
 from annotation.schemes import Scheme
 from annotation.schemes.base import quote
 from annotation.settings import TaskSettings
@@ -17,8 +18,9 @@ def retire_removed_schemes(old: TaskSettings, new: TaskSettings, warnings: list[
         after = asked.get(before.name)
         if after and _meaning(after) == _meaning(before):
             continue
-        on_earlier_text = Item.objects.filter(CHANGED, outdated_answers__contains=[before.name])
-        if not (Gold.objects.filter(scheme=before.name).exists() or on_earlier_text.exists()):
+        if not (
+            Gold.objects.filter(scheme=before.name).exists() or changed_since_labelled(before.name).exists()
+        ):
             continue
         if after:
             _check_answers_keep_their_meaning(before, after)

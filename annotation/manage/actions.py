@@ -8,7 +8,9 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from annotation.extensions import Change
 from annotation.items import (
+    announce,
     current_placer,
     delete_items,
     lock_items,
@@ -17,7 +19,8 @@ from annotation.items import (
     write_placements,
 )
 from annotation.labels import adjudicate
-from annotation.models import WAITING, Item, Label
+from annotation.models import CHANGED, WAITING, Item, Label
+from annotation.resends import count_earlier_labels
 from annotation.review.models import Flag
 from annotation.settings import TaskSettings
 from jobs.models import Job
@@ -31,6 +34,7 @@ from tenancy.scopes import project_scope
 DELETION = "delete-items"
 RETENTION = "retention"
 MAX_REVIEW_NEXT = 5000
+MAX_LABELS_KEPT = 5000
 MAX_DELETED = 100_000
 DELETED_AT_ONCE = 500
 
@@ -51,6 +55,21 @@ def set_review_next(access: Access, items: QuerySet[Item], first: bool = True) -
     write_placements(
         [placed_row(placer, pk, name, data, signals) for pk, name, signals, data in read_locked(chosen)]
     )
+    return len(chosen)
+
+
+@transaction.atomic
+def keep_labels(access: Access, items: QuerySet[Item]) -> int:
+    """Count changed items' labels again, where the change makes no difference to them. Returns how many."""
+    project = access.project
+    project.check_open()
+    current_placer(project)  # Its lock comes before those of items, and signals may change.
+    if chosen := lock_items(project, _at_most(items.filter(CHANGED), MAX_LABELS_KEPT)):
+        count_earlier_labels(project, chosen)
+        announce(project, Change.DISPLAY, chosen)
+        log_activity(
+            project, access.member, "gold.changed", f"Kept the labels of {len(chosen):,} changed items"
+        )
     return len(chosen)
 
 

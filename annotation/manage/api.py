@@ -15,7 +15,14 @@ from annotation import extensions
 from annotation.blindness import expose_answers, expose_fields
 from annotation.filters import filter_items, filter_names
 from annotation.items import item_named
-from annotation.manage.actions import MAX_DELETED, decide, delete_chosen, dismiss_flags, set_review_next
+from annotation.manage.actions import (
+    MAX_DELETED,
+    decide,
+    delete_chosen,
+    dismiss_flags,
+    keep_labels,
+    set_review_next,
+)
 from annotation.manage.adjudication import awaiting_decision
 from annotation.manage.agreement import SchemeAgreement, agreement_between_people
 from annotation.manage.browser import record_listing, signals_without_models
@@ -173,6 +180,15 @@ class ReviewNext(ProjectAPIView):
         """Put items that still lack labels at the front of the queue."""
         body = self.body(ReviewNextBody)
         return Response(ItemsAffected(items=set_review_next(self.access, body.rows(), body.review_next)))
+
+
+class KeptLabels(ProjectAPIView):
+    permissions = {"POST": Permission.MANAGE}
+
+    @extend_schema(request=ChosenItems, responses=ItemsAffected)
+    def post(self, request: Request) -> Response:
+        """Count the labels of items that a resend has changed, where the change makes no difference."""
+        return Response(ItemsAffected(items=keep_labels(self.access, self.body(ChosenItems).rows())))
 
 
 class Deletions(ProjectAPIView):

@@ -14,7 +14,7 @@ from annotation.blindness import expose, expose_answers, expose_fields
 from annotation.display import build_view, render_view
 from annotation.filters import active_filters, filter_items, reveals_verdict
 from annotation.judgements import UNAIDED, scored_by_evaluator
-from annotation.manage.actions import DELETION, delete_chosen, set_review_next
+from annotation.manage.actions import DELETION, delete_chosen, keep_labels, set_review_next
 from annotation.manage.answers import gold_in_words, labels_in_words
 from annotation.manage.counts import project_counts
 from annotation.manage.paging import newest_part, slice_of
@@ -102,6 +102,8 @@ def _act(request: HttpRequest, access: Access, chosen: QuerySet[Item]) -> None:
         match request.POST.get("action"):
             case "delete":
                 messages.success(request, f"{_items(delete_chosen(access, chosen)[0])} deleted.")
+            case "keep_labels":
+                messages.success(request, f"The labels of {_items(keep_labels(access, chosen))} count again.")
             case "review_next" | "put_back" as action:
                 moved = set_review_next(access, chosen, first=action == "review_next")
                 where = "moved to the front of the queue" if action == "review_next" else "put back in place"

@@ -19,6 +19,7 @@ api = [
     path("summary/", calls.ProjectDetail.as_view(), name="api-summary"),
     path("items/<path:item>/", calls.ItemDetail.as_view(), name="api-item"),
     path("review-next/", calls.ReviewNext.as_view(), name="api-review-next"),
+    path("kept-labels/", calls.KeptLabels.as_view(), name="api-kept-labels"),
     path("deletions/", calls.Deletions.as_view(), name="api-deletions"),
     path("adjudications/", calls.Adjudications.as_view(), name="api-adjudications"),
     path("annotators/", calls.Annotators.as_view(), name="api-annotators"),

@@ -10,6 +10,7 @@ from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
 from annotation.models import Exposure, Item
+from annotation.resends import changed_since_labelled
 from annotation.schemes import Scheme
 from annotation.settings import TaskSettings
 from calibration.estimates.api import read_query
@@ -99,6 +100,7 @@ def _report(access: Access, scheme: Scheme, query: EstimatesQuery, label: str) -
         "url": _page_url(project, scheme),
         "audit_is_on": TaskSettings.of(project).audit.share > 0,
         "audit_every": AUDIT_EVERY,
+        "changed": changed_since_labelled(scheme.name).filter(audit_member=True).count(),
     }
     if isinstance(found, Job):
         return report | {"job": found}

@@ -27,6 +27,7 @@ class Labelled:
     # Decided without sight of a verdict.
     adjudicated: dict[str, Any] = field(default_factory=dict)
     assisted: set[int] = field(default_factory=set)
+    on_other_text: set[int] = field(default_factory=set)
     served_by_study: bool = False
 
 
@@ -54,10 +55,10 @@ def labels_on(project: Project, judged: Mapping[int, int]) -> Mapping[int, Label
     changed = reading_differently(project, [(judged[item], content) for item, content, *_ in rows])
     found: defaultdict[int, Labelled] = defaultdict(Labelled)
     for item, content, person, answers, lane, blind, saw_verdict in rows:
-        if (judged[item], content) in changed:
-            continue
         labelled = found[item]
-        if lane == Lane.ADJUDICATION:
+        if (judged[item], content) in changed:
+            labelled.on_other_text.add(person)
+        elif lane == Lane.ADJUDICATION:
             labelled.adjudicated |= {} if saw_verdict else msgspec.json.decode(answers)
         elif blind:
             labelled.blind[person] = msgspec.json.decode(answers)

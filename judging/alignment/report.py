@@ -7,7 +7,8 @@ from functools import cached_property
 from itertools import count
 from typing import Any
 
-from annotation.models import CHANGED, Gold, Item
+from annotation.models import Gold, Item
+from annotation.resends import changed_since_labelled
 from annotation.schemes import Scheme
 from annotation.settings import TaskSettings
 from judging.alignment import extensions
@@ -128,8 +129,7 @@ class Report:
 
     @cached_property
     def changed(self) -> int:
-        """Items that have no gold because a resend changed them after they were labelled."""
-        return Item.objects.filter(CHANGED, outdated_answers__contains=[self.scheme.name]).count()
+        return changed_since_labelled(self.scheme.name).count()
 
     @property
     def unjudged(self) -> int:

@@ -120,6 +120,18 @@ def test_sending_the_labelled_text_again_brings_its_gold_and_verdict_back(projec
     assert Item.objects.get().signals["judge"]["outcome"]["label"] == S
 
 
+def test_a_manager_keeps_the_labels_of_a_mended_typo_until_the_next_change(project, person):
+    add_labelled(project, [S, F])
+    add_verdicts(project, [S, F])
+    resend(project, text="Task number zero.")
+    manager = person()
+    assert manager.api.post(project.url("api-kept-labels"), {"items": ["t0", "t1"]}).json()["items"] == 1
+    resend(project, reference="Another hidden field")
+    assert (gold(), figures(manager)) == ({"t0": S, "t1": F}, [2, 1, 0, 0])
+    resend(project, text="Another task.")
+    assert gold() == {"t1": F}
+
+
 def test_people_who_read_different_texts_neither_tie_nor_disagree(project, configure, person):
     configure(num_annotators_per_item=2)
     add_labelled(project, [S])

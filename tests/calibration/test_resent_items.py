@@ -25,6 +25,7 @@ def test_production_figures_compare_only_what_was_said_of_the_same_text(project,
     other = sim.OTHER[last.gold.get().value]
     resend(project, [last.external_id], text="Another task.")
     assert compared() == (19, 19, 1)
+    assert "1 audited item</a> changed" in reader.client.get(project.url("estimates")).text
     sim.import_labels(project, [sim.NewLabel(last.pk, reader.member.pk, {"outcome": other})])
     assert compared() == (20, 19, 1)
 

@@ -154,6 +154,10 @@ def _of_labels(sample: Sample, report: Json) -> Iterator[str]:
         yield f"Labelled items with fewer than the {human['num_raters']} raters asked for: {count(short)}."
     if human["n_assisted"]:
         yield f"Labels left out because they were not made blind: {count(human['n_assisted'])}."
+    if other := sum(len(each.on_other_text - each.blind.keys()) for each in sample.labels):
+        yield f"Labels left out because a resend gave people other text than the models: {count(other)}."
+    if lost := sample.changed_unlabelled():
+        yield f"Sampled items that a resend changed before they had a blind label: {count(lost)}."
     for name, scheme in report["schemas"].items():
         if scheme["n_tied"]:
             yield f"Items without gold for {name}, because people tied: {count(scheme['n_tied'])}."

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from annotation.display import build_view
-from annotation.models import Content
+from annotation.models import Content, Item
 from annotation.schemes import Scheme, Span
 from annotation.settings import TaskSettings
 from calibration.studies.labels import CONTENTS_AT_ONCE, Labelled, labels_on, reading_differently
@@ -47,6 +47,15 @@ class Sample:
     def names(self) -> dict[int, str]:
         people = {person for labelled in self.labels for person in labelled.blind}
         return dict(Member.objects.filter(pk__in=people).values_list("pk", "name"))
+
+    def changed_unlabelled(self) -> int:
+        """How many items can get no label that counts, as they no longer display what the models saw."""
+        rows = zip(self.items, self.contents, self.labels, strict=True)
+        judged = {item: content for item, content, labels in rows if not labels.blind}
+        now = Item.objects.filter(pk__in=judged).values_list("pk", "content_id")
+        return len(
+            reading_differently(self.study.project, [(judged[item], content) for item, content in now])
+        )
 
     def ratings(self, place: int, scheme: Scheme) -> Ratings:
         judges, confidence, changed = self._answers(place)
