@@ -18,12 +18,12 @@ _SECRET = re.compile(
 
 def _fields(record: logging.LogRecord) -> dict[str, Any]:
     message = record.getMessage()
-    about: dict[str, Any] = {}
+    about: dict[str, Any] = getattr(record, "about", {})
     request = getattr(record, "request", None)
     if isinstance(request, HttpRequest):
         # The route stands in for the path, which can hold an invitation's or a password reset's token.
         match = request.resolver_match
-        route = f"/{match.route}" if match else "-"
+        route = f"/{match.route.removeprefix('^').removesuffix('/?$')}" if match else "-"
         message = message.replace(f": {request.path}", f": {route}")
         about = {"method": request.method, "route": route, "status": getattr(record, "status_code", None)}
         about |= {name: match.kwargs[name] for name in ("org", "project") if match and name in match.kwargs}

@@ -1,5 +1,6 @@
 """Who is asking, and about which project. Every page and call is let in here."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from django.http import HttpRequest
@@ -96,8 +97,12 @@ def admit(request: HttpRequest, permission: Permission, org: str | None, project
 
 
 def key_in(request: HttpRequest) -> str:
-    scheme, _, token = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
-    return (request.META.get("HTTP_X_API_KEY") or (token if scheme.lower() == "bearer" else "")).strip()
+    return key_in_headers(request.META)
+
+
+def key_in_headers(environ: Mapping[str, str]) -> str:
+    scheme, _, token = environ.get("HTTP_AUTHORIZATION", "").partition(" ")
+    return (environ.get("HTTP_X_API_KEY") or (token if scheme.lower() == "bearer" else "")).strip()
 
 
 def access_of(user: User, org: str, project: str) -> Access | None:

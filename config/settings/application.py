@@ -39,7 +39,6 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "config.middleware.OperationsMiddleware",
     "django.middleware.security.SecurityMiddleware",
-    "ingestion.push.express.ExpressMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "tenancy.middleware.GuardMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",

@@ -5,133 +5,114 @@ transaction and the wait for the disk. Each is still answered only after its own
 errors of its own: whatever it cannot store goes on to the webhook's view, which stores or refuses it.
 """
 
+import io
 import logging
-import threading
-from collections.abc import Callable
+import time
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import dataclass
 from typing import Any
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
+from django.conf import settings
 from django.db import Error as DatabaseError
 from django.db import connection
-from django.http import HttpRequest, HttpResponse, UnreadablePostError
-from django.urls import ResolverMatch, resolve
 
 from annotation.items import NewItem
 from annotation.settings import TaskSettings
 from ingestion.decoding import decode_json
 from ingestion.door import admit
 from ingestion.push import generic, tally
+from ingestion.push.grouping import Grouper
 from ingestion.push.receiving import Receipt, is_plain
 from ingestion.settings import IngestionSettings
-from tenancy.access import access_by_key, key_in
+from tenancy.access import access_by_key, key_in_headers
 from tenancy.errors import Refused
-from tenancy.models import Project
 from tenancy.ratelimit import count_request
-from tenancy.responses import json_response
+from tenancy.responses import encode_json
 from tenancy.roles import Permission
 from tenancy.scopes import project_scope
 
 logger = logging.getLogger(__name__)
+_requests = logging.getLogger("assay.requests")
 
 PATH = "/api/traces/webhook"
 # The body is read before the key is checked, so it must be small.
 _LARGEST_BODY = 256 * 1024
+_HEADERS = [("Content-Type", "application/json"), ("X-Content-Type-Options", "nosniff")]
 
 
-@dataclass
+@dataclass(slots=True)
 class _Sent:
     data: dict[str, Any]
     receipt: Receipt | None = None
-    # Held until the trace has been dealt with, or its thread is to commit the next group.
-    gate: threading.Lock = field(default_factory=threading.Lock)
-    leads: bool = False
 
 
-class ExpressMiddleware:
-    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
-        self.get_response = get_response
-        self._lock = threading.Lock()
-        # For each key that has a group being committed, the traces that wait behind it.
-        self._waiting: dict[str, list[_Sent]] = {}
+class Express:
+    """Stands in front of Django, whose own work on a request costs more than storing a trace does."""
 
-    def __call__(self, request: HttpRequest) -> HttpResponse:
-        if request.path_info == PATH and (token := key_in(request)) and (data := _plain_trace(request)):
-            self._take_turn(token, sent := _Sent(data))
+    def __init__(self, django: WSGIApplication) -> None:
+        self.django = django
+        self._grouper = Grouper(_commit)
+
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        started = time.perf_counter()
+        if _may_be_plain(environ) and (token := key_in_headers(environ)) and (data := _plain_trace(environ)):
+            self._grouper.join(token, sent := _Sent(data))
             if sent.receipt:
-                request.resolver_match = _route()
-                return json_response(sent.receipt.reply())
-        return self.get_response(request)
-
-    def _take_turn(self, token: str, sent: _Sent) -> None:
-        with self._lock:
-            if token in self._waiting:
-                sent.gate.acquire()
-                self._waiting[token].append(sent)
-            else:
-                self._waiting[token], sent.leads = [], True
-        sent.gate.acquire()
-        if not sent.leads:
-            return
-        with self._lock:
-            group, self._waiting[token] = [sent, *self._waiting[token]], []
-        try:
-            project = _commit(token, group)
-        finally:
-            with self._lock:
-                successor = self._waiting[token].pop(0) if self._waiting[token] else None
-                if successor is None:
-                    del self._waiting[token]
-            for other in group[1:]:
-                other.gate.release()
-            if successor:
-                successor.leads = True
-                successor.gate.release()
-        if project:
-            tally.count(project, sum(each.receipt is not None for each in group))
+                body = encode_json(sent.receipt.reply())
+                start_response("200 OK", [*_HEADERS, ("Content-Length", str(len(body)))])
+                about = {"method": "POST", "route": PATH, "status": 200}
+                milliseconds = round(1000 * (time.perf_counter() - started), 1)
+                _requests.info("request", extra={"about": about, "ms": milliseconds})
+                return [body]
+        return self.django(environ, start_response)
 
 
-@cache
-def _route() -> ResolverMatch:
-    return resolve(PATH)
+def _may_be_plain(environ: WSGIEnvironment) -> bool:
+    if environ["PATH_INFO"] != PATH or environ["REQUEST_METHOD"] != "POST":
+        return False
+    # Django sends these on to HTTPS.
+    if (secure := settings.SECURE_PROXY_SSL_HEADER) and environ.get(secure[0]) != secure[1]:
+        return False
+    length = environ.get("CONTENT_LENGTH") or ""
+    small = length.isdecimal() and int(length) <= _LARGEST_BODY
+    return small and not environ.get("QUERY_STRING") and "HTTP_CONTENT_ENCODING" not in environ
 
 
-def _plain_trace(request: HttpRequest) -> dict[str, Any] | None:
-    meta = request.META
-    length = meta.get("CONTENT_LENGTH") or ""
-    if request.method != "POST" or meta.get("QUERY_STRING") or "HTTP_CONTENT_ENCODING" in meta:
-        return None
-    if not length.isdecimal() or int(length) > _LARGEST_BODY:
-        return None
+def _plain_trace(environ: WSGIEnvironment) -> dict[str, Any] | None:
+    length, body = int(environ["CONTENT_LENGTH"]), b""
+    with suppress(OSError):
+        body = environ["wsgi.input"].read(length)
+    environ["wsgi.input"] = io.BytesIO(body)
     try:
-        data, repairs = decode_json(request.body)
-    except (Refused, UnreadablePostError):
+        data, repairs = decode_json(body)
+    except Refused:
         return None
-    return data if isinstance(data, dict) and not repairs and is_plain(data) else None
+    whole = len(body) == length and not repairs
+    return data if whole and isinstance(data, dict) and is_plain(data) else None
 
 
-def _commit(token: str, group: list[_Sent]) -> Project | None:
+def _commit(token: str, group: list[_Sent]) -> None:
     # Trying the connection first would cost a round trip. A dead one is replaced for the view.
     connection.health_check_done = True
     try:
         with suppress(Refused):
-            return _store(token, group)
+            _store(token, group)
     except DatabaseError:
         connection.close()
     except Exception:
         # The view takes each trace alone, so only the one that caused this will fail.
         logger.exception("A group of traces could not be stored together")
-    return None
 
 
-def _store(token: str, group: list[_Sent]) -> Project | None:
+def _store(token: str, group: list[_Sent]) -> None:
     # All of the group had arrived before this check, so nothing sent after a key's revocation gets in.
     access = access_by_key(token)
     access.require(Permission.INGEST)
     project = access.project
     if not IngestionSettings.of(project).trace_ingestion.enabled:
-        return None
+        return
     properties = TaskSettings.of(project).item_properties
     taken: dict[str, tuple[NewItem, _Sent]] = {}
     for sent in group:
@@ -139,7 +120,7 @@ def _store(token: str, group: list[_Sent]) -> Project | None:
             item = generic.read(sent.data, properties)
             taken.setdefault(item.id, (item, sent))
     if not taken:
-        return None
+        return
     count_request(project.organisation, len(taken))
     changed: dict[str, bool] = {}
 
@@ -153,4 +134,4 @@ def _store(token: str, group: list[_Sent]) -> Project | None:
     for name, (item, sent) in taken.items():
         sent.receipt = Receipt(steps={name: generic.count_steps(item.data)})
         sent.receipt.report.count(name not in changed, changed.get(name) is True, changed.get(name) is False)
-    return project
+    tally.count(project, len(taken))

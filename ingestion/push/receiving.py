@@ -1,6 +1,7 @@
 """A pushed body, from bytes to stored items."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
@@ -123,15 +124,11 @@ def _rows(body: bytes, id_key: str) -> list[Row]:
 
 
 def _read_rows(body: bytes) -> Iterable[Row]:
-    """A body that is one clean JSON value is read in one pass. Any other is read row by row."""
-    if len(body) <= MAX_ROW_BYTES:
-        try:
+    """A body that is one object is read in one pass. Any other is read row by row."""
+    if len(body) <= MAX_ROW_BYTES and body.startswith(b"{"):
+        with suppress(Refused):
             value, repairs = decode_json(body)
-        except Refused:
-            pass
-        else:
-            if not (repairs and isinstance(value, list)):
-                return _numbered(value if isinstance(value, list) else [value], repairs)
+            return [Row(1, value, repairs)]
     return json_rows(body)
 
 

@@ -27,4 +27,5 @@ class Command(ProjectCommand):
         with project_scope(project):
             data = ((path, import_path(project, path, mapping)) for path, mapping in file.data_files)
             print_reports(self.stdout, chain(data, PotatoState(file, project).load()))
-        self.stdout.write(f"{project.name} is at {project.url('overview')}")
+        # Looking the route up would import every view, which takes longer than loading a small project.
+        self.stdout.write(f"{project.name} is at /admin/p/{project.organisation.slug}/{project.slug}/")

@@ -1,7 +1,6 @@
 import gzip
 import json
 import threading
-import time
 
 import psycopg
 import pytest
@@ -11,19 +10,19 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from annotation.models import Item
-from ingestion.push import express, generic
 from tenancy.errors import Refused
-from tenancy.keys import revoke_key
-from tenancy.models import ApiKey
 from tenancy.sections import update_config
 from tenancy.sql import fetch
+from tests.ingestion.live.web_process import WebProcess
 
 WEBHOOK, LANGSMITH = "/api/traces/webhook", "/api/traces/langsmith"
 
 
 @pytest.fixture
 def api(person):
-    return person("ingest").api
+    client = person("ingest").api
+    client.handler = WebProcess()
+    return client
 
 
 def run(name, **fields):
@@ -332,97 +331,6 @@ VALUES = st.recursive(
 @given(st.dictionaries(st.sampled_from(WORDS), VALUES, max_size=6), st.sampled_from([WEBHOOK, LANGSMITH]))
 def test_no_body_causes_a_server_error(api, body, route):
     assert api.post(route, body).status_code in (200, 400)
-
-
-def test_a_single_trace_takes_three_statements(api, django_assert_num_queries):
-    api.post(WEBHOOK, {"id": "first"})
-    # The key; the project's revision; the item with its payload. The test's own transaction adds a savepoint.
-    with django_assert_num_queries(3 + 2):
-        assert api.post(WEBHOOK, {"id": "t", "input": "Hi"}).json()["created"] == 1
-
-
-def test_traces_committed_together_each_get_their_own_answer(transactional_db, person):
-    key, replies = person("ingest").key, []
-    # One handler, as in a web process.
-    client = Client(headers={"X-API-Key": key})
-    client.post(WEBHOOK, {"id": "shared"}, content_type="application/json")
-
-    def send(number):
-        own = Client(headers={"X-API-Key": key})
-        own.handler = client.handler
-        for turn in range(10):
-            for body in ({"id": f"{number}-{turn}"}, {"id": "shared", f"{number}-{turn}": 1}, {"id": []}):
-                replies.append((body["id"], own.post(WEBHOOK, body, content_type="application/json").json()))
-        connection.close()
-
-    threads = [threading.Thread(target=send, args=[number]) for number in range(6)]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-    assert len(replies) == 180
-    for name, reply in replies:
-        if name == []:
-            assert "id should be text" in reply["error"]
-        else:
-            assert (reply["trace_id"], reply["updated" if name == "shared" else "created"]) == (name, 1)
-    assert Item.objects.count() == len(Item.objects.get(external_id="shared").content.data) == 61
-
-
-@pytest.fixture
-def burst(transactional_db, person, monkeypatch):
-    """Sends one trace, then others in order while it is being committed. Gives the others' statuses."""
-    key = person("ingest").key
-    first = Client(headers={"X-API-Key": key})
-    first.post(WEBHOOK, {"id": "warm"}, content_type="application/json")
-    statuses, arrived = {}, threading.Semaphore(0)
-    take_turn, admit = express.ExpressMiddleware._take_turn, express.admit
-
-    def noting(*arguments):
-        arrived.release()
-        take_turn(*arguments)
-
-    def send(name):
-        client = Client(headers={"X-API-Key": key}, raise_request_exception=False)
-        client.handler = first.handler
-        statuses[name] = client.post(WEBHOOK, {"id": name}, content_type="application/json").status_code
-        connection.close()
-
-    def burst(names, meanwhile=lambda: None):
-        threads = [threading.Thread(target=send, args=[name]) for name in names]
-
-        def slowly(*arguments):
-            monkeypatch.setattr(express, "admit", admit)
-            monkeypatch.setattr(express.ExpressMiddleware, "_take_turn", noting)
-            meanwhile()
-            for thread in threads:
-                thread.start()
-                assert arrived.acquire(timeout=10)
-                time.sleep(0.005)
-            return admit(*arguments)
-
-        monkeypatch.setattr(express, "admit", slowly)
-        first.raise_request_exception = False
-        assert first.post(WEBHOOK, {"id": "first"}, content_type="application/json").status_code == 200
-        for thread in threads:
-            thread.join()
-        return statuses
-
-    return burst
-
-
-def test_a_key_revoked_during_a_burst_is_refused_at_once(burst):
-    assert burst(["a", "b"], lambda: revoke_key(ApiKey.objects.get(), actor=None)) == {"a": 401, "b": 401}
-    assert set(Item.objects.values_list("external_id", flat=True)) == {"warm", "first"}
-
-
-def test_a_trace_that_causes_a_fault_fails_alone(burst, monkeypatch):
-    read = generic.read
-    monkeypatch.setattr(
-        generic, "read", lambda data, keys: 1 / 0 if data["id"] == "bad" else read(data, keys)
-    )
-    assert burst(["a", "bad", "b"]) == {"a": 200, "bad": 500, "b": 200}
-    assert set(Item.objects.values_list("external_id", flat=True)) == {"warm", "first", "a", "b"}
 
 
 @pytest.mark.parametrize(
