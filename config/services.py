@@ -9,6 +9,7 @@ import socket
 import threading
 import warnings
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
@@ -16,6 +17,7 @@ from celery.signals import worker_shutting_down
 from django.conf import settings
 from django.core.servers.basehttp import get_internal_wsgi_application
 from django.db import connection
+from django.template.loader import get_template
 from django.urls import reverse
 from gunicorn.app.base import BaseApplication
 
@@ -55,6 +57,13 @@ def prepare_to_fork() -> None:
     gc.freeze()
 
 
+def compile_templates() -> None:
+    """Otherwise each web process would, during its first request for each page."""
+    for folder in [*settings.TEMPLATES[0]["DIRS"], Path(__file__).with_name("templates")]:
+        for path in folder.rglob("*.html"):
+            get_template(path.relative_to(folder).as_posix())
+
+
 class WebServer(BaseApplication):
     def __init__(self, options: dict[str, Any]) -> None:
         self.options = options
@@ -66,6 +75,7 @@ class WebServer(BaseApplication):
 
     def load(self) -> Any:
         application = get_internal_wsgi_application()
+        compile_templates()
         prepare_to_fork()
         return application
 

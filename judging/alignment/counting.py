@@ -14,6 +14,7 @@ from judging.alignment.models import StoredTally
 from judging.alignment.tally import Cell, Tally, items_in
 from judging.models import PromptVersion
 from tenancy.models import Project
+from tenancy.scopes import project_scope
 from tenancy.sql import fetch
 from tenancy.text import load_json
 
@@ -48,6 +49,12 @@ _CELLS = f"""
 _PREDICTIONS = """
     SELECT version_id, count(*) FROM judging_prediction WHERE version_id = ANY(%s::bigint[]) GROUP BY 1
 """
+_GROWN = """
+    WITH newest AS (SELECT version_id AS id FROM judging_prediction p ORDER BY p.id DESC LIMIT 5000)
+    SELECT id FROM (SELECT DISTINCT id FROM newest) v
+    WHERE NOT EXISTS (SELECT FROM judging_storedtally WHERE version_id = v.id AND predictions > %(many)s)
+      AND EXISTS (SELECT FROM judging_prediction WHERE version_id = v.id OFFSET %(many)s)
+"""
 
 
 def tallies(
@@ -75,6 +82,15 @@ def tallies(
     if overdue := sorted(pk for pk in earlier if now - stored[pk].counted_at > RECOUNT_AFTER):
         start_job(project, RECOUNT, {"versions": overdue}, key=RECOUNT)
     return earlier | _count(project, [version for version in versions if version.pk not in earlier])
+
+
+def count_growing_versions() -> None:
+    """Have a version counted as it grows large, so that no request is the first to count it."""
+    for version in PromptVersion.objects.filter(
+        pk__in=[pk for (pk,) in fetch(_GROWN, {"many": MOST_PAIRS_COUNTED})]
+    ):
+        with project_scope(version.project):
+            start_job(version.project, RECOUNT, {"versions": [version.pk]}, key=RECOUNT)
 
 
 def recount_step(job: Job) -> Outcome:

@@ -1,7 +1,7 @@
 """Joins the report and the workbench to the rest of Assay."""
 
 from annotation import extensions as annotation_extensions
-from jobs.runner import register_job
+from jobs.runner import every, register_job
 from judging import extensions as judging_extensions
 from judging.alignment import counting, inline, panels
 from judging.workbench import examples, proposals
@@ -25,6 +25,7 @@ def register() -> None:
     )
     judging_extensions.example_pickers.append(examples.labelled_examples)
     register_job(counting.RECOUNT, "Recounting judge alignment", counting.recount_step)
+    every(10, counting.count_growing_versions)
     register_job(proposals.SUGGEST, "Writing a rubric", proposals.suggest_step, calls_out=True)
     entries.append(Entry(Group.JUDGE, 10, "Alignment", "balance", "alignment"))
     entries.append(Entry(Group.JUDGE, 20, "Workbench", "edit_note", "workbench"))

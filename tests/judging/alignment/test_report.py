@@ -11,6 +11,7 @@ from annotation.filters import filter_items
 from annotation.items import item_named
 from annotation.labels import NewLabel, adjudicate, import_labels
 from annotation.models import Exposure, Gold
+from jobs.models import Job
 from judging.alignment import counting, extensions, replies
 from judging.alignment.extensions import Production
 from judging.alignment.models import StoredTally
@@ -256,6 +257,17 @@ def test_a_large_version_is_read_from_its_last_count_and_recounted(project, mana
     assert earlier["counted_at"] and earlier["kappa"] == 0.5
     drain_jobs()
     assert report_of(manager)["per_schema"]["outcome"]["kappa"] == 1
+
+
+def test_a_version_is_counted_once_as_it_grows_large(project, manager, monkeypatch, drain_jobs):
+    monkeypatch.setattr(counting, "MOST_PAIRS_COUNTED", 3)
+    add_labelled(project, [S, S, F, F])
+    add_verdicts(project, [S, F, F, F])
+    for _ in range(2):
+        counting.count_growing_versions()
+        drain_jobs()
+    assert Job.objects.filter(kind=counting.RECOUNT).count() == 1
+    assert report_of(manager)["per_schema"]["outcome"]["counted_at"]
 
 
 def test_queries_do_not_grow_with_items_or_versions(project, manager, monkeypatch):
