@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -32,23 +33,36 @@ def write_file(path: Path, size: int, trace_kb: int) -> int:
     return count
 
 
+@dataclass
+class Peak:
+    bytes: int = 0
+
+
 @contextmanager
-def watched(name: str, processes: Callable[[], list[psutil.Process]]) -> Iterator[None]:
-    """Reports the highest resident memory of any one of the processes."""
-    peak, done, started = 0, threading.Event(), time.perf_counter()
+def peak_memory(processes: Callable[[], list[psutil.Process]]) -> Iterator[Peak]:
+    """The highest resident memory of any one of the processes."""
+    peak, done = Peak(), threading.Event()
 
     def watch() -> None:
-        nonlocal peak
-        while not done.wait(0.05):
+        while True:
             with suppress(psutil.NoSuchProcess):
-                peak = max([peak, *(process.memory_info().rss for process in processes())])
+                peak.bytes = max([peak.bytes, *(process.memory_info().rss for process in processes())])
+            if done.wait(0.02):
+                return
 
     (watcher := threading.Thread(target=watch, daemon=True)).start()
-    yield
+    yield peak
     done.set()
     watcher.join()
-    result = f"{time.perf_counter() - started:,.0f} s, peak {peak / MB:,.0f} MB"
-    report(name, result, target=f"< {LIMIT_MB} MB", met=peak < LIMIT_MB * MB)
+
+
+@contextmanager
+def watched(name: str, processes: Callable[[], list[psutil.Process]]) -> Iterator[None]:
+    started = time.perf_counter()
+    with peak_memory(processes) as peak:
+        yield
+    result = f"{time.perf_counter() - started:,.0f} s, peak {peak.bytes / MB:,.0f} MB"
+    report(name, result, target=f"< {LIMIT_MB} MB", met=peak.bytes < LIMIT_MB * MB)
 
 
 def by_command(assay: Assay, project: Project, path: Path, format: str) -> None:
