@@ -8,7 +8,6 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 from django.db.models import Count, QuerySet
-from django.db.models.expressions import RawSQL
 from django.utils import timezone
 
 from annotation.models import Item
@@ -25,10 +24,12 @@ from calibration.estimates.shapes import (
 )
 from calibration.estimates.traffic import (
     UNJUDGED,
+    Tally,
     chosen,
     commonest_groups,
     groups_and_verdicts,
     hashable,
+    sizes_by,
     tallies,
 )
 from judging.models import PromptVersion
@@ -39,7 +40,7 @@ from stats.multiselect import encode_sets
 from stats.non_response import Bounded, Responses, bounded_agreement, bounded_rate, bounded_set_agreement
 from stats.production import NO_AUDIT, tighter_margin
 from tenancy.models import Project
-from triage.audit.sample import Audit, Period, read_audit
+from triage.audit.sample import Audit, Period, among, read_audit
 
 WEEKS = 26
 # A judge that has seen less of the traffic has mostly seen what people labelled, which is no random part.
@@ -102,11 +103,16 @@ class Estimator:
     def __init__(self, scheme: Scheme, version: PromptVersion | None, query: EstimatesQuery) -> None:
         self.scheme, self.version, self.labels = scheme, version, labels_of(scheme)
         self.items = items = chosen(query)
-        self.audit = audit = read_audit(items, scheme.name)
+        self.counted: list[Tally] = []
+
+        def count_periods(traffic: QuerySet[Item], closings: Floats) -> Counter[Period]:
+            self.counted = tallies(traffic, closings, version, query.by)
+            return sizes_by(self.counted, lambda tally: tally.period)
+
+        self.audit = audit = read_audit(items, scheme.name, count_periods)
         self.sample = weighted_sample(audit.periods, audit.members)
-        self.counted = tallies(items, audit.closings, version, query.by)
-        done = RawSQL("SELECT unnest(%s::bigint[])", [audit.items[~audit.members.waiting].tolist()])
-        self.known = groups_and_verdicts(items.filter(pk__in=done), version, query.by)
+        sampled = Item.objects.filter(pk__in=among(audit.items[self.sample.whole]))
+        self.known = groups_and_verdicts(sampled, version, query.by)
         # The first two are no answer: not judged, and abstained.
         self.answers: dict[Hashable, int] = {UNJUDGED: 0, None: 1}
 

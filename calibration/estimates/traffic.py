@@ -1,11 +1,21 @@
 """Choosing traffic, and counting it by arrival, field and verdict."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from datetime import UTC, datetime, time
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from django.db.models import Count, Expression, FilteredRelation, Q, QuerySet, TextField, Value
+from django.db.models import (
+    BooleanField,
+    Count,
+    Expression,
+    ExpressionWrapper,
+    FilteredRelation,
+    Q,
+    QuerySet,
+    TextField,
+    Value,
+)
 from django.db.models.expressions import RawSQL
 
 from annotation.models import Item, on_display
@@ -20,6 +30,7 @@ ITEMS_LOOKED_AT = 200
 MAX_VALUES_OFFERED = 24
 
 UNJUDGED = object()
+Key = TypeVar("Key")
 
 
 class Tally(NamedTuple):
@@ -55,14 +66,16 @@ def chosen(traffic: Traffic) -> QuerySet[Item]:
 
 def _with_verdicts(items: QuerySet[Item], version: PromptVersion | None, by: str) -> QuerySet[Any]:
     by_version = Q(predictions__version_id=version.pk if version else 0)
-    by_version &= on_display("predictions__content_id", item="")
-    return items.annotate(said=FilteredRelation("predictions", condition=by_version), group=field_value(by))
+    joined = items.annotate(said=FilteredRelation("predictions", condition=by_version))
+    # Not in the join's condition, where Django would join every version's predictions a second time.
+    shown = on_display("said__content_id", item="")
+    return joined.annotate(group=field_value(by), judged=ExpressionWrapper(shown, BooleanField()))
 
 
 def tallies(items: QuerySet[Item], closings: Floats, version: PromptVersion | None, by: str) -> list[Tally]:
     rows = (
         with_periods(_with_verdicts(items, version, by), closings)
-        .values_list(*PERIOD, "group", "said__version", "said__value")
+        .values_list(*PERIOD, "group", "judged", "said__value")
         .annotate(Count("pk"))
     )
     return [
@@ -74,14 +87,19 @@ def tallies(items: QuerySet[Item], closings: Floats, version: PromptVersion | No
 def groups_and_verdicts(
     items: QuerySet[Item], version: PromptVersion | None, by: str
 ) -> dict[int, tuple[str | None, Hashable]]:
-    rows = _with_verdicts(items, version, by).values_list("pk", "group", "said__version", "said__value")
+    rows = _with_verdicts(items, version, by).values_list("pk", "group", "judged", "said__value")
     return {item: (group, hashable(value) if judged else UNJUDGED) for item, group, judged, value in rows}
 
 
-def commonest_groups(counted: list[Tally]) -> list[str | None]:
-    sizes: Counter[str | None] = Counter()
+def sizes_by(counted: list[Tally], key: Callable[[Tally], Key]) -> Counter[Key]:
+    sizes: Counter[Key] = Counter()
     for tally in counted:
-        sizes[tally.group] += tally.size
+        sizes[key(tally)] += tally.size
+    return sizes
+
+
+def commonest_groups(counted: list[Tally]) -> list[str | None]:
+    sizes = sizes_by(counted, lambda tally: tally.group)
     return sorted(sizes, key=lambda group: (-sizes[group], group or ""))[:MAX_VALUES]
 
 

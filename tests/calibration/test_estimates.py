@@ -75,6 +75,15 @@ def test_the_rate_is_post_stratified_on_the_judge(project, manager):
     assert not Exposure.objects.exists()
 
 
+def test_other_judges_verdicts_change_nothing(project, manager):
+    sim.audit(project, manager.member, 100)
+    sim.judge(project, TRAFFIC)
+    before = estimates(manager)
+    sim.judge(project, range(200), ["judge-b", "judge-c"])
+    after = estimates(manager)
+    assert (after["n_items"], after["rates"]) == (600, before["rates"])
+
+
 def test_a_judge_run_only_on_labelled_items_gives_kappa_but_corrects_nothing(project, manager, person):
     sim.review(person("annotator").access, 60)
     before = estimates(manager)

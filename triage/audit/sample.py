@@ -1,12 +1,13 @@
 """Reading the state of the audit from the database."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from django.contrib.postgres.aggregates import ArrayAgg
 from django.db.models import Count, Exists, FloatField, Func, IntegerField, Max, OuterRef, QuerySet
 from django.db.models.expressions import RawSQL
-from django.db.models.functions import Greatest
 
 from annotation.models import Assignment, Exposure, Gold, Item, Label, Lane, on_display
 from stats.audit import DAY_SECONDS, Mask, Members, Periods, closing_times, passed_over
@@ -22,7 +23,6 @@ FILL_THE_GAPS = "Have someone label the skipped items, and adjudicate the ties."
 class Audit:
     """The audit of some traffic under one scheme. `items`, `gold` and `skipped` line up with `members`."""
 
-    closings: Floats
     keys: list[Period]
     periods: Periods
     members: Members
@@ -55,57 +55,72 @@ def with_periods(items: QuerySet[Any], closings: Floats) -> QuerySet[Any]:
     )
 
 
-def read_audit(traffic: QuerySet[Item], scheme: str) -> Audit:
-    """`traffic` must be chosen without regard to labels."""
-    members = traffic.filter(audit_member=True)
-    rows = list(
-        members.values_list("pk", Seconds("arrived_at"), "audit_share", "audit_draw", "has_blind_label")
-    )
-    answers = dict(
-        Gold.objects.filter(scheme=scheme, item__audit_member=True, blind_value__isnull=False).values_list(
-            "item_id", "blind_value"
-        )
-    )
+def among(ids: Ints) -> RawSQL:
+    """For an `__in` look-up. As one parameter, many thousands cost far less to send and to plan."""
+    return RawSQL("SELECT unnest(%s::bigint[])", ["{" + ",".join(map(str, ids.tolist())) + "}"])
 
-    items = np.array([row[0] for row in rows], dtype=np.int64)
-    arrived, share, draw = (np.array([row[column] for row in rows], dtype=float) for column in (1, 2, 3))
-    gold = [answers.get(row[0]) for row in rows]
+
+def _columns(rows: QuerySet[Any], *columns: Any) -> list[list[Any]]:
+    """A list for each column, which is several times quicker to fetch than a tuple for each row."""
+    found = rows.aggregate(**{f"column_{place}": ArrayAgg(each) for place, each in enumerate(columns)})
+    return [values or [] for values in found.values()]
+
+
+def _count_periods(traffic: QuerySet[Item], closings: Floats) -> Mapping[Period, int]:
+    counted = with_periods(traffic, closings).values_list(*PERIOD).annotate(Count("pk"))
+    return {(day, closed, share): size for day, closed, share, size in counted}
+
+
+def read_audit(
+    traffic: QuerySet[Item],
+    scheme: str,
+    count_periods: Callable[[QuerySet[Item], Floats], Mapping[Period, int]] = _count_periods,
+) -> Audit:
+    """`traffic` must be chosen without regard to labels. A caller that counts it anyway can do it once."""
+    members = traffic.filter(audit_member=True)
+    found = _columns(members, "pk", Seconds("arrived_at"), "audit_share", "audit_draw", "has_blind_label")
+    items, arrived, share, draw = np.array(found[0], dtype=np.int64), *map(np.array, found[1:4])
+    labelled = np.array(found[4], dtype=bool)
+    given = Gold.objects.filter(scheme=scheme, blind_value__isnull=False).values_list("blind_value")
+    answers = {item: value for value, some in given.annotate(items=ArrayAgg("item_id")) for item in some}
+    gold = [answers.get(item) for item in found[0]]
     answered = np.array([value is not None for value in gold], dtype=bool)
     # A blind label with no answer to this scheme, or a tie, is a non-response: the lane will not come back.
-    unlabelled = ~answered & ~np.array([row[4] for row in rows], dtype=bool)
+    unlabelled = ~answered & ~labelled
     skips = Assignment.objects.filter(on_display(), state=Assignment.State.SKIPPED, item__audit_member=True)
     skipped = unlabelled & np.isin(items, list(skips.values_list("item_id", flat=True)))
     waiting = unlabelled & ~skipped
     waiting &= ~_passed_over(members, items, draw, answered, waiting)
 
-    closings = closing_times(arrived=arrived[waiting], draw=draw[waiting], labelled=_times_labelled())
-    counted = with_periods(traffic, closings).values_list(*PERIOD).annotate(Count("pk"))
-    sizes = {(day, closed, share): size for day, closed, share, size in counted}
-    days, closed = (arrived // DAY_SECONDS).astype(int), np.searchsorted(closings, arrived)
-    of_members = list(zip(days.tolist(), closed.tolist(), share.tolist(), strict=True))
-    # A period's items may have been deleted since its members were read.
-    keys = sorted({*sizes, *of_members})
-    place = {key: index for index, key in enumerate(keys)}
-    return Audit(
-        closings,
-        keys,
-        Periods(
-            np.array([sizes.get(key, 1) for key in keys], dtype=np.int64),
-            np.array([key[2] for key in keys]),
-            np.array([key[0] for key in keys], dtype=np.int64),
-        ),
-        Members(np.array([place[key] for key in of_members], dtype=np.int64), draw, answered, waiting),
-        items,
-        gold,
-        skipped,
-    )
+    times = _times_labelled(items[labelled], arrived[labelled])
+    closings = closing_times(arrived=arrived[waiting], draw=draw[waiting], labelled=times)
+    keys, periods, period = _periods(count_periods(traffic, closings), closings, arrived, share)
+    return Audit(keys, periods, Members(period, draw, answered, waiting), items, gold, skipped)
 
 
-def _times_labelled() -> Floats:
+def _times_labelled(items: Ints, arrived: Floats) -> Floats:
+    labels = Label.objects.filter(blind=True, item__in=among(items))
+    item, made = _columns(labels, "item_id", Seconds("created_at"))
+    order = np.argsort(items)
     # An imported label keeps the time at which it was made, which may be before its item came here.
-    time = Seconds(Greatest("created_at", "item__arrived_at"))
-    labels = Label.objects.filter(blind=True, item__audit_member=True)
-    return np.array(labels.values_list(time, flat=True), dtype=float)
+    return np.maximum(made, arrived[order[np.searchsorted(items, item, sorter=order)]])
+
+
+def _periods(
+    sizes: Mapping[Period, int], closings: Floats, arrived: Floats, share: Floats
+) -> tuple[list[Period], Periods, Ints]:
+    """The periods in order, and each member's."""
+    days, closed = (arrived // DAY_SECONDS).astype(int), np.searchsorted(closings, arrived)
+    own = list(zip(days.tolist(), closed.tolist(), share.tolist(), strict=True))
+    # A period's items may have been deleted since its members were read.
+    keys = sorted({*sizes, *own})
+    place = {key: index for index, key in enumerate(keys)}
+    periods = Periods(
+        np.array([sizes.get(key, 1) for key in keys], dtype=np.int64),
+        np.array([key[2] for key in keys]),
+        np.array([key[0] for key in keys], dtype=np.int64),
+    )
+    return keys, periods, np.array([place[key] for key in own], dtype=np.int64)
 
 
 def _passed_over(members: QuerySet[Item], items: Ints, draw: Any, answered: Mask, waiting: Mask) -> Mask:
