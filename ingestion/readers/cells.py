@@ -32,6 +32,8 @@ _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _NOT_DIGITS = re.compile(r"[^0-9]")
 # Postcodes, phone numbers and lists of ids.
 _CODE = re.compile(r"0[0-9]+|\+[0-9 ]{7,}")
+# How pandas writes whole numbers once their column has held a gap.
+_POINT_ZERO = re.compile(r"\s*(0|[1-9][0-9]{0,14})[.,]0\s*")
 _NOT_FINITE = frozenset({"nan", "inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"})
 _NO_VALUE = frozenset({"na", "n/a", "#n/a", "null", "none", "-", *_NOT_FINITE})
 _BOOLEANS = {"true": True, "false": False}
@@ -52,8 +54,12 @@ def converters(
     def converter(name: str) -> Converter:
         if name in numeric:
             return _number_converter(name, numeric[name], own_marks[name] or file_marks, delimiter)
+        if name == id_key:
+            return (
+                _whole_id if columns[name] and all(map(_POINT_ZERO.fullmatch, columns[name])) else _as_typed
+            )
         if name not in typed:
-            return _as_typed if name == id_key else _trace
+            return _trace
         if typed[name] and _most(typed[name], lambda cell: cell.strip().lower() in _BOOLEANS):
             return _boolean
         # A column that is empty so far can be judged only cell by cell.
@@ -155,6 +161,13 @@ def _late_value(file_marks: set[str]) -> Converter:
 
 def _as_typed(text: str, notes: list[str]) -> str:
     return text
+
+
+def _whole_id(text: str, notes: list[str]) -> str:
+    if not (match := _POINT_ZERO.fullmatch(text)):
+        return text
+    notes.append("Ids such as 7.0 were read as 7, as they are in JSON.")
+    return match[1]
 
 
 def _boolean(text: str, notes: list[str]) -> Any:

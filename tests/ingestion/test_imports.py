@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 from django.core.management import CommandError, call_command
+from django.db import transaction
 from django.utils import timezone
 
 from annotation.items import payloads
@@ -210,6 +211,18 @@ def test_workers_take_turns_and_one_fails_yet_each_row_counts_once(
     report = state(pk)["report"]["items"]
     assert (report["created"], report["unchanged"], Item.objects.count()) == (96, 0, 96)
     assert [each["row"] for each in report["rejected"]] == [25, 50, 75, 100]
+
+
+def test_batches_that_a_crash_took_back_are_read_again(upload, start, drain_jobs, monkeypatch):
+    monkeypatch.setattr(rows, "BATCH_ROWS", 10)
+    monkeypatch.setattr(import_job, "STEP_SECONDS", 0)
+    pk = upload("\n".join(json.dumps({"id": number}) for number in range(30)).encode(), "data.jsonl")
+    job = Job.objects.get(pk=start(pk).json()["job"]["id"])
+    with transaction.atomic():
+        import_job.import_step(job)
+        transaction.set_rollback(True)
+    drain_jobs()
+    assert Item.objects.count() == 30
 
 
 def test_starting_twice_is_one_job_and_a_failed_one_can_be_mapped_again(upload, start, state, drain_jobs):

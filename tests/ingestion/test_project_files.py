@@ -170,3 +170,10 @@ def test_real_traces_load_with_tool_errors_first(db, monkeypatch):
     with unsafe_open_project(slug="loaded"):
         rules = list(Item.objects.order_by("position", "pk").values_list("rule", flat=True)[:5])
     assert rules == ["Tool error"] * 4 + ["Long search"]
+
+
+def test_the_command_ends_with_the_projects_address(db, tmp_path):
+    (path := tmp_path / "config.yaml").write_text("annotation_task_name: Loaded")
+    said = load(path)
+    with unsafe_open_project(slug="loaded") as project:
+        assert said.endswith(f"Loaded is at {project.url('overview')}\n")

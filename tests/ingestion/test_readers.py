@@ -155,6 +155,19 @@ def test_tabs_need_no_quoting_and_a_space_may_follow_a_quote():
     assert data('id,text\n"a" ,"b, c" \n') == [{"id": "a", "text": "b, c"}]
 
 
+@pytest.mark.parametrize(
+    ("content", "ids"),
+    [
+        ("id,text\n1.0,a\n20.0,b\n", ["1", "20"]),
+        ("id;text\n1,0;a\n20,0;b\n", ["1", "20"]),
+        ("id,text\n1.0,a\n1.1,b\n", ["1.0", "1.1"]),
+        ("id,text\n1.0,a\n1,b\n", ["1.0", "1"]),
+    ],
+)
+def test_ids_that_all_end_in_point_zero_are_whole_numbers(content, ids):
+    assert [row["id"] for row in data(content)] == ids
+
+
 def test_a_named_encoding_is_used():
     assert data(b"id,text\nb,caf\xe9\n", encoding="cp1252") == [{"id": "b", "text": "café"}]
 
