@@ -115,6 +115,8 @@ class Estimator:
         self.known = groups_and_verdicts(sampled, version, query.by)
         # The first two are no answer: not judged, and abstained.
         self.answers: dict[Hashable, int] = {UNJUDGED: 0, None: 1}
+        # In a fixed order, or the intervals' draws would depend on the order of the database's rows.
+        self._codes(scheme.categories or ())
 
         self.audited = self._audited(self.sample)
         covered = {key for key, inside in zip(audit.keys, self.sample.covered, strict=True) if inside}
