@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery, TextField
 from django.db.models.functions import Collate
 
 from annotation import extensions
 from annotation.digests import narrowed
 from annotation.extensions import ItemFilter
 from annotation.judgements import tells_a_judgement
-from annotation.models import CHANGED, WAITING, Assignment, Content, Gold, Item, Label
+from annotation.models import CHANGED, WAITING, Assignment, Content, Gold, Item, Label, PayloadDigest
 from annotation.review.models import Flag
 from annotation.schemes import Scheme
 from annotation.settings import TaskSettings
@@ -59,8 +59,16 @@ def _search(access: Access, items: Items, words: str) -> Items:
 
 
 def _search_payloads(access: Access, items: Items, words: str) -> Items:
-    holding = Content.objects.filter(pk=OuterRef("content_id"), data__icontains=_as_in_json(words))
-    return items.filter(Exists(holding))
+    # A scalar subquery is run item by item. Given a join, PostgreSQL would read every tenant's payloads.
+    payload = Subquery(
+        Content.objects.filter(pk=OuterRef("content_id")).values("data"), output_field=TextField()
+    )
+    text = _as_in_json(words)
+    return (
+        narrowed(access.project, items, text, PayloadDigest)
+        .alias(payload=payload)
+        .filter(payload__icontains=text)
+    )
 
 
 def _as_in_json(text: str) -> str:

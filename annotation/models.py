@@ -153,6 +153,21 @@ class SearchDigest(ProjectOwned):
         return f"Digest of block {self.block}"
 
 
+class PayloadDigest(ProjectOwned):
+    """The same for the payloads, which change far less often than signals do."""
+
+    project = models.ForeignKey(Project, models.CASCADE, db_index=False)
+    block = models.BigIntegerField()
+    # Null if the payloads are too long to digest, so that they may hold anything.
+    words = models.TextField(null=True)  # noqa: DJ001
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "block"], name="one_payload_digest")]
+
+    def __str__(self) -> str:
+        return f"Digest of the payloads of block {self.block}"
+
+
 class QueueCounter(ProjectOwned):
     """Numbers a project's assignments. Its row lock makes claims take turns."""
 

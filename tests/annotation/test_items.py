@@ -8,7 +8,7 @@ from annotation import digests
 from annotation.filters import filter_items
 from annotation.items import FEW, NewItem, delete_items, item_named, set_signals, store_items
 from annotation.labels import NewLabel, import_labels
-from annotation.models import Content, Item, Label
+from annotation.models import Content, Item, Label, PayloadDigest, SearchDigest
 from annotation.queue import next_assignment, submit
 from tenancy.models import Project
 from tenancy.scopes import project_scope
@@ -119,18 +119,32 @@ def test_digests_narrow_a_search_and_never_change_its_result(project, person, dr
         return sorted(filter_items(access, params).values_list("external_id", flat=True))
 
     searches = [{"q": q} for q in ("NÚMERO-3 com", "é4", "common", "straße n", "absent")] + [
-        {"signal": 'tier=A "b" 2'}
+        {"signal": 'tier=A "b" 2'},
+        *({"text": text} for text in ('A "b" 2', "NÚMERO-3 com", "common", "absent")),
     ]
     before = [found(**params) for params in searches]
-    assert [len(each) for each in before] == [1, 1, 9, 9, 0, 1]
+    assert [len(each) for each in before] == [1, 1, 9, 9, 0, 1, 1, 1, 9, 0]
     with scopes_disabled():
         digests.digest_large_projects()
     drain_jobs()
     assert digests.narrowed(project, Item.objects.all(), "número-3").count() == 1
+    assert digests.narrowed(project, Item.objects.all(), "número-3", PayloadDigest).count() == 1
     assert [found(**params) for params in searches] == before
     store_items(project, [NewItem("É1", {"text": "Was absent"}), NewItem("new", {"text": "Also absent"})])
     set_signals(project, {item_named("É5").pk: {"tier": "gold"}})
     assert (found(q="absent"), found(signal="tier=gold")) == (["new", "É1"], ["É5"])
+    assert found(text="absent") == ["new", "É1"]
+    delete_items(project, [item_named("É3").pk])
+    for digest in (SearchDigest, PayloadDigest):
+        assert [digest.objects.filter(words__contains=f"NÚMERO-{n}").count() for n in (3, 4)] == [0, 1]
+
+
+def test_payloads_too_long_to_digest_are_still_searched(project, person, monkeypatch):
+    monkeypatch.setattr(digests, "MOST_PAYLOAD_BYTES", 5)
+    [item] = store_items(project, [NewItem("long", {"text": "needle"})]).ids.values()
+    digests._digest_payloads(project, item // digests.BLOCK)
+    assert PayloadDigest.objects.get().words is None
+    assert filter_items(person().access, {"text": "needle"}).count() == 1
 
 
 def test_a_project_that_the_statistics_have_not_seen_is_not_read_whole(project, make_project, person):
