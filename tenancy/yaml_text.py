@@ -36,12 +36,16 @@ _HINTS = {
 
 
 class _Composer(yaml.BaseLoader):
-    depth = 0
+    depth = values = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         self.depth += 1
         if self.depth > MAX_DEPTH or self.flow_level > MAX_DEPTH:
             raise Refused(_TOO_DEEP)
+        # Parsing is the slow part, so it stops at the limit. A mapping's keys have no index.
+        self.values += index is not None
+        if self.values > MAX_VALUES:
+            raise TooLarge(f"holds more than {MAX_VALUES:,} values.")
         node = super().compose_node(parent, index)
         self.depth -= 1
         return node

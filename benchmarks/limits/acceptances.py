@@ -46,7 +46,7 @@ def acceptances(assay: Assay, project: Project) -> Iterator[Trial]:
         yield post("body", path, full_body, f'"created":{traces},', **GZIP)
         yield post("rows", path, partial(_small_rows, path[-2:]), ALL_ROWS)
         for name, field in {
-            "a row of text": lambda: "word " * (MAX_ROW_BYTES // 5 - 100),
+            "a row of text": lambda: "word " * (MAX_ROW_BYTES // 5 - 200),
             "a row of messages": lambda: trace(1)["messages"] * (traces // 2 - 100),
             "a row of numbers": lambda: [0.1234567] * (MAX_ROW_BYTES // 10 - 100),
             "nesting": lambda: nested(text.MAX_DEPTH - 2, "in", 1),

@@ -1,8 +1,6 @@
 """Each format writes batches of rows as they come, and holds none of them afterwards."""
 
 import codecs
-import csv
-import io
 import re
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
@@ -46,9 +44,14 @@ def _excel_cell(value: Any) -> str:
 def _delimited(
     batches: Batches, columns: list[Column], *, delimiter: str = ",", cell: Callable[[Any], str] = _cell
 ) -> Iterator[bytes]:
+    # The csv module copies a character at a time, which for payloads takes longer than all else together.
+    def quoted(text: str) -> str:
+        if '"' in text or delimiter in text or "\n" in text or "\r" in text:
+            return '"' + text.replace('"', '""') + '"'
+        return text
+
     def written(rows: Iterable[Iterable[Any]]) -> bytes:
-        csv.writer(text := io.StringIO(), delimiter=delimiter).writerows(map(cell, row) for row in rows)
-        return text.getvalue().encode()
+        return b"".join(f"{delimiter.join(map(quoted, map(cell, row)))}\r\n".encode() for row in rows)
 
     yield written([[column.name for column in columns]])
     for batch in batches:

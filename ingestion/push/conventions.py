@@ -70,7 +70,10 @@ def describe(span: Span, attributes: Attributes, events: Events, resource: Attri
     """Fill in a span. Attributes that are understood move to its fields, and the rest stay as they came."""
 
     def take(keys: tuple[str, ...]) -> Any:
-        return next((attributes.pop(key) for key in keys if attributes.get(key) not in (None, "")), None)
+        for key in keys:
+            if key in attributes and attributes[key] not in (None, ""):
+                return attributes.pop(key)
+        return None
 
     for name, details in events:
         if name.startswith(("gen_ai.client.inference", "gen_ai.content.")):

@@ -14,7 +14,7 @@ from annotation.models import Item
 from ingestion.push.models import WaitingSpans
 from ingestion.settings import IngestionSettings
 from ingestion.spans.assembly import assemble, store_traces
-from ingestion.spans.span import Span
+from ingestion.spans.span import Span, amount
 from ingestion.storage import check_room
 from tenancy.errors import Refused
 from tenancy.models import Project
@@ -25,6 +25,8 @@ logger = logging.getLogger(__name__)
 
 # A trace that never goes quiet is shown, and brought up to date, this often.
 LONGEST_WAIT = timedelta(minutes=10)
+# A late span has its whole trace assembled again. In a larger trace than this it waits for others.
+SMALL_TRACE = 200
 _RELEASE_BATCH = 200
 _RELEASE_ROUNDS = 10
 
@@ -35,20 +37,28 @@ def receive_spans(project: Project, traces: Mapping[str, list[Span]]) -> None:
     rootless = {trace_id for trace_id, spans in traces.items() if not any(span.root for span in spans)}
     if rootless and IngestionSettings.of(project).trace_ingestion.settle_seconds:
         rooted = Item.objects.filter(external_id__in=rootless, facets__complete=True)
-        early = rootless - set(rooted.values_list("external_id", flat=True))
+        early = rootless - {
+            trace_id
+            for trace_id, size in rooted.values_list("external_id", "facets__n_spans")
+            if amount(size) <= SMALL_TRACE or any(span.error for span in traces[trace_id])
+        }
     else:
         early = set()
 
     if early:
         check_room(project.organisation, project.organisation.storage_bytes + 1)
 
-    def receive() -> None:
+    def receive(part: list[str]) -> None:
         WaitingSpans.objects.bulk_create(
-            WaitingSpans(project=project, trace_id=trace_id, spans=traces[trace_id]) for trace_id in early
+            WaitingSpans(project=project, trace_id=name, spans=traces[name]) for name in part if name in early
         )
-        _release(project, traces.keys() - early, traces)
+        ready = {name: traces[name] for name in part if name not in early}
+        _release(project, ready, ready)
 
-    retried(receive)
+    # In parts, so that a large request neither holds all of its payloads nor locks all of its items.
+    names = list(traces)
+    for start in range(0, len(names), _RELEASE_BATCH):
+        retried(partial(receive, names[start : start + _RELEASE_BATCH]))
 
 
 def _release(project: Project, trace_ids: Collection[str], arrived: Mapping[str, list[Span]]) -> None:

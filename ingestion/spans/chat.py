@@ -11,6 +11,7 @@ _LANGCHAIN_ROLES = {"HumanMessage": "user", "AIMessage": "assistant", "ToolMessa
 _WRAPPERS = ("messages", "contents", "choices", "generations", "candidates", "message", "output", "input")
 # LangChain takes ("human", "Hello") for a message.
 _PAIR_ROLES = ("system", "human", "user", "ai", "assistant")
+_USUAL_ROLES = ("user", "assistant", "tool", "system")
 _SYSTEM = ("system", "system_instruction", "instructions")
 _SAYS = ("content", "parts", "tool_calls", "function_call", "refusal")
 
@@ -103,7 +104,9 @@ def _message(value: dict[str, Any]) -> dict[str, Any] | None:
             if any(mapping(part).get("type") == "tool_result" for part in message[key]):
                 # Only outside a tool's own message is each result read with its id.
                 message["role"] = "user" if message.get("role") == "tool" else message.get("role")
-    return message if is_trace([message]) else None
+    # Every prompt repeats the conversation, so most messages are spared being read twice.
+    usual = message.get("role") in _USUAL_ROLES and "content" in message
+    return message if usual or is_trace([message]) else None
 
 
 def _part(part: Any) -> Any:

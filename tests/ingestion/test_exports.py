@@ -8,6 +8,8 @@ from operator import itemgetter
 import pyarrow
 import pytest
 from django.core.management import call_command
+from hypothesis import given
+from hypothesis import strategies as st
 from msgspec import Raw
 from pyarrow import parquet
 
@@ -176,6 +178,16 @@ def test_parquet_keeps_each_kind_of_value_without_arrows_conversion(monkeypatch)
     monkeypatch.undo()
     as_json = [rows[0] | {Kind.TEXT: text} for text in ('{"a":[1]}', '{"b":2}')]
     assert parquet.read_table(io.BytesIO(written)).to_pylist() == rows + as_json
+
+
+CELLS = st.text(st.sampled_from('a",;\t\r\n é'), max_size=4).map("x{}".format) | st.sampled_from(["", '"'])
+
+
+@given(st.lists(st.tuples(CELLS, CELLS), max_size=3), st.sampled_from([("csv", ","), ("tsv", "\t")]))
+def test_tables_are_written_as_the_csv_module_writes_them(rows, dialect):
+    columns = [Column(name, Kind.TEXT, itemgetter(index)) for index, name in enumerate("ab")]
+    csv.writer(expected := io.StringIO(), delimiter=dialect[1]).writerows([("a", "b"), *rows])
+    assert b"".join(FORMATS[dialect[0]].write([rows], columns)).decode() == expected.getvalue()
 
 
 def test_filters_are_the_item_browsers(project, manager, export):

@@ -10,7 +10,7 @@ from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as otlp_mes
 from annotation.models import Item
 from ingestion.push import otlp
 from ingestion.push.models import WaitingSpans
-from ingestion.push.waiting import release_quiet_traces
+from ingestion.push.waiting import SMALL_TRACE, release_quiet_traces
 from ingestion.spans.assembly import assemble
 from tenancy.errors import Refused
 
@@ -281,6 +281,19 @@ def test_a_trace_whose_root_is_elsewhere_is_released_when_it_goes_quiet(api, pay
     assert (payload(TRACE)["complete"], told(payload(TRACE))) == (False, STORY)
     api.post("/v1/traces", export(span(0)))
     assert (payload(TRACE)["complete"], told(payload(TRACE))) == (True, STORY)
+
+
+def test_late_spans_of_a_large_trace_join_it_together_unless_one_failed(api, payload):
+    api.post("/v1/traces", export(*map(span, range(SMALL_TRACE + 1))))
+    for number in (1000, 1001):
+        api.post("/v1/traces", export(span(number)))
+    assert (payload(TRACE)["n_spans"], WaitingSpans.objects.count()) == (SMALL_TRACE + 1, 2)
+    api.post("/v1/traces", export(span(1002, status={"code": 2})))
+    assert (payload(TRACE)["n_spans"], payload(TRACE)["status"]) == (SMALL_TRACE + 4, "error")
+    api.post("/v1/traces", export(span(1003)))
+    WaitingSpans.objects.update(received_at=timezone.now() - timedelta(seconds=21))
+    release_quiet_traces()
+    assert (payload(TRACE)["n_spans"], payload(TRACE)["complete"]) == (SMALL_TRACE + 5, True)
 
 
 def test_feedback_sent_by_webhook_survives_later_spans(api, priorities, payload):
