@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from ingestion.limits import MB
 from tenancy.errors import Refused
 from tenancy.models import Organisation, Project
-from tenancy.sql import fetch
+from tenancy.sql import THE_PROJECT, fetch
 
 
 class StorageFull(Refused):
@@ -15,12 +15,12 @@ class StorageFull(Refused):
 
 def weigh(project: Project, ids: Iterable[str]) -> int:
     return fetch(
-        """
+        f"""
         SELECT coalesce(sum(pg_column_size(c.data)), 0)
         FROM annotation_item i JOIN annotation_content c ON c.item_id = i.id
-        WHERE i.project_id = %s AND i.external_id = ANY(%s::text[])
+        WHERE i.{THE_PROJECT} AND i.external_id = ANY(%(ids)s::text[])
         """,
-        [project.pk, list(ids)],
+        {"project": project.pk, "ids": list(ids)},
     )[0][0]
 
 

@@ -2,15 +2,41 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
+from django.db.models import BigIntegerField, Value
+from django.db.models.lookups import In
 from django_scopes import scope, scopes_disabled
 
 from tenancy.errors import NotFound
 from tenancy.models import Project
 
+# A list of values of one of these picks out a few rows, through an index of its own.
+_KEYS = {"id", "item_id", "external_id", "trace_id", "score_id"}
+
+
+class ScopedProject(Value):
+    """The project's id, which a query that lists its rows hides from the planner as `sql.THE_PROJECT` does.
+
+    Other queries show it, since a small project must not be planned for as if it were its large neighbour.
+    """
+
+    def __init__(self, pk: int) -> None:
+        super().__init__(pk, BigIntegerField())
+
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
+        listed = any(map(_lists_keys, compiler.query.where.children))
+        return "(SELECT %s::bigint)" if listed else "%s", [self.value]
+
+
+def _lists_keys(condition: object) -> bool:
+    if not (isinstance(condition, In) and condition.rhs_is_direct_value()):
+        return False
+    return hasattr(condition.lhs, "target") and condition.lhs.target.attname in _KEYS
+
 
 def project_scope(project: Project) -> AbstractContextManager[None]:
-    return scope(organisation=project.organisation_id, project=project.pk)
+    return scope(organisation=project.organisation_id, project=ScopedProject(project.pk))
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from ingestion.langfuse.settings import WritebackSettings
 from ingestion.settings import IngestionSettings
 from judging.models import CurrentVersion, Prediction
 from tenancy.models import Project
-from tenancy.sql import fetch
+from tenancy.sql import THE_PROJECT, fetch
 
 State = OutgoingScore.State
 _BATCH = 500
@@ -33,8 +33,9 @@ _NOTE = f"""
     SELECT i.project_id, s.id, i.id
     FROM annotation_item i
     JOIN {LangfuseSource._meta.db_table} s ON s.project_id = i.project_id
-    JOIN {RemoteTrace._meta.db_table} t ON t.source_id = s.id AND t.trace_id = i.external_id AND t.stored
-    WHERE i.project_id = %s AND
+    WHERE i.{THE_PROJECT} AND (
+        SELECT stored FROM {RemoteTrace._meta.db_table} WHERE source_id = s.id AND trace_id = i.external_id
+    ) AND
 """
 
 
@@ -51,14 +52,14 @@ def items_changed(project: Project, change: Change, items: Sequence[int]) -> Non
 
 def note_changes(project: Project, items: Sequence[int]) -> None:
     if settings_of(project).enabled:
-        fetch(f"{_NOTE} i.id = ANY(%s::bigint[])", [project.pk, list(items)])
+        fetch(f"{_NOTE} i.id = ANY(%(items)s::bigint[])", {"project": project.pk, "items": list(items)})
 
 
 def note_everything(project: Project) -> None:
-    gold = f"SELECT item_id FROM {Gold._meta.db_table} WHERE project_id = %s"
-    current = f"SELECT version_id FROM {CurrentVersion._meta.db_table} WHERE project_id = %s"
+    gold = f"SELECT item_id FROM {Gold._meta.db_table} WHERE project_id = %(project)s"
+    current = f"SELECT version_id FROM {CurrentVersion._meta.db_table} WHERE project_id = %(project)s"
     judged = f"SELECT item_id FROM {Prediction._meta.db_table} WHERE version_id IN ({current})"
-    fetch(f"{_NOTE} i.id IN ({gold} UNION {judged})", [project.pk] * 3)
+    fetch(f"{_NOTE} i.id IN ({gold} UNION {judged})", {"project": project.pk})
 
 
 def has_changes(source: LangfuseSource) -> bool:

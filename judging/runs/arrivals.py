@@ -115,7 +115,8 @@ def step(job: Job) -> Outcome:
     # By row, not by item: an item that changes again during the round has a later row, which stays.
     in_round = waiting.filter(pk__in=job.state["round"])
     k = settings.judge_alignment.k_samples
-    items = unjudged(version, Item.objects.filter(pk__in=in_round.values("item")), k, stop_early=True)
+    arrived = Item.objects.filter(pk__in=list(in_round.values_list("item", flat=True)))
+    items = unjudged(version, arrived, k, stop_early=True)
     if outcome := judge_step(job, Work([version], items, k, stop_early=True, patient=True)):
         return outcome
     in_round.delete()
