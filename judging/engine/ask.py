@@ -69,6 +69,8 @@ def ask(
     project, settings = job.project, JudgeSettings.of(job.project)
     if settings.model is None:
         raise NoModel(project)
+    if context := settings.model.context:  # Servers count the room for the reply against it.
+        max_tokens = min(max_tokens, context // 2)
     model = settings.model.model_copy(update={"max_tokens": max(max_tokens, settings.model.max_tokens)})
     connection, price = connection_to(project, model), Price.of(model, settings.ai_budget.prices)
     if problem := price_problem(project, price):

@@ -340,6 +340,13 @@ def test_a_single_question_is_under_the_budget(project, connect, configure):
     assert "cap of 1 calls" in ask(job, "Write another.", schema).message
 
 
+def test_a_single_question_leaves_room_for_its_prompt_in_a_small_context(project, connect):
+    model = connect(lambda call: {}, provider="vllm", config={"context_tokens": 4096})
+    schema = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}
+    assert ask(start_job(project, "judge"), "Write a rubric.", schema) == {}
+    assert model.calls[0].body["max_tokens"] == 2048
+
+
 def test_queries_do_not_grow_with_the_items(project, connect, django_assert_max_num_queries, monkeypatch):
     monkeypatch.setattr("judging.engine.batch.SAVE_SECONDS", 60)
     monkeypatch.setattr("judging.engine.step.SHORTEST_STEP_SECONDS", 60)

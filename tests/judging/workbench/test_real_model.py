@@ -1,5 +1,6 @@
 from annotation.items import NewItem, store_items
 from annotation.labels import NewLabel, import_labels
+from judging.versions import current_version
 from judging.workbench.models import Proposal
 from tests.judging.scenes import report_of
 from tests.local_model import local_ai_support, needs_local_model
@@ -21,7 +22,7 @@ def test_a_real_model_is_tried_run_and_asked_for_a_rubric(
     scheme = {"annotation_type": "radio", "name": "sentiment", "labels": ["positive", "negative"]}
     configure(
         annotation_schemes=[scheme | {"description": "Is the review positive or negative?"}],
-        ai_support=local_ai_support(temperature=0, max_tokens=200, timeout=120),
+        ai_support=local_ai_support(temperature=0, max_tokens=200, timeout=600),
         audit={"share": 0},
     )
     ids = store_items(project, [NewItem(text, {"text": text}) for text, _ in REVIEWS]).ids
@@ -51,6 +52,8 @@ def test_a_real_model_is_tried_run_and_asked_for_a_rubric(
     press("Suggest a rubric")
     suggested = Proposal.objects.get()
     print("suggested", suggested.job.message, suggested.version and suggested.version.rubric)
-    # A very small model may only repeat the rubric, and the page must then say so.
-    outcome = "of the same 4 items" if suggested.version else "The model left the rubric as it was."
-    assert outcome in tab.locator("[data-proposal=suggestion]").inner_text()
+    offer = tab.locator("[data-proposal=suggestion]")
+    assert suggested.is_scored and "of the same 4 items" in offer.inner_text()
+    with tab.expect_navigation():
+        offer.get_by_role("button", name="Make current").click()
+    assert current_version(project, "sentiment") == suggested.version
