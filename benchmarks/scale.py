@@ -52,6 +52,7 @@ FILTERS = (
     "signal=source=none",
     "text=refund+parcel",
     "text=(123456)",
+    "text=done.+refund",
     "text=nothing+has+these+words",
     "until=2020-01-01",
     "since=2999-01-01",

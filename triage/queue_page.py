@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from django.db.models import F, QuerySet
+from django.db.models import Case, F, OrderBy, QuerySet, When
+from django.db.models.expressions import Combinable
 from django.http import HttpRequest, HttpResponse
 from django.template.defaultfilters import floatformat
 from drf_spectacular.utils import OpenApiParameter, extend_schema
@@ -12,13 +13,14 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
 from annotation.blindness import expose, expose_answers
-from annotation.filters import filter_items, reveals_verdict
+from annotation.filters import active_filters, filter_items, reveals_verdict
 from annotation.judgements import scored_by_evaluator
 from annotation.manage.api import FILTERING
 from annotation.manage.browser import filter_form
 from annotation.manage.counts import waiting_by_rule
 from annotation.manage.paging import ROWS_PER_PAGE, Slice, slice_of
 from annotation.models import WAITING, Exposure, Item
+from annotation.placement import FIRST
 from annotation.rescoring import rescoring_job
 from annotation.settings import Strategy, TaskSettings
 from tenancy.access import Access
@@ -52,15 +54,26 @@ class TriageQueue(BaseModel):
     next: str | None
 
 
+def _by_priority(items: QuerySet[Item], triage: Triage) -> QuerySet[Item]:
+    """From the position and the rule where they tell enough, since the queue's index holds those."""
+    rules = triage.rules_in_force
+    priority: Combinable = F("priority")
+    if not triage.signal_field and len({rule.title for rule in rules}) == len(rules):
+        by_rule = (When(rule=rule.title, then=float(rule.priority)) for rule in rules)
+        priority = Case(*by_rule, default=float(triage.default_priority))
+    in_order = OrderBy(priority, descending=triage.order == "desc", nulls_last=True)
+    return items.order_by(Case(When(position=FIRST, then=0), default=1), in_order, "pk")
+
+
 def _waiting(request: HttpRequest, access: Access, size: int) -> Slice[Item]:
     """In the order in which they are served, or would be under the priority strategy."""
     triage = TriageSettings.of(access.project).triage
     items: QuerySet[Item] = filter_items(access, request.GET, besides=["page", "limit", "format"])
     items = items.filter(WAITING).order_by("position", "pk")
-    if triage.enabled and TaskSettings.of(access.project).strategy is not Strategy.PRIORITY:
-        by_priority = F("priority").desc if triage.order == "desc" else F("priority").asc
-        items = items.order_by("-review_next", by_priority(nulls_last=True), "pk")
-    page = slice_of(request, items, size)
+    resorted = triage.enabled and TaskSettings.of(access.project).strategy is not Strategy.PRIORITY
+    if resorted:
+        items = _by_priority(items, triage)
+    page = slice_of(request, items, size, indexed=not resorted and not active_filters(request.GET))
     telling = {rule.title for rule in triage.rules_in_force if rule.reads_a_model}
     if triage.signal_is_a_models:
         telling.add("")

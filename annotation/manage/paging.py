@@ -59,9 +59,12 @@ def newest_part(request: HttpRequest, rows: QuerySet[Row]) -> QuerySet[Row]:
     return rows
 
 
-def slice_of(request: HttpRequest, rows: QuerySet[Row], size: int = ROWS_PER_PAGE) -> Slice[Row]:
+def slice_of(
+    request: HttpRequest, rows: QuerySet[Row], size: int = ROWS_PER_PAGE, *, indexed: bool = False
+) -> Slice[Row]:
+    """`indexed` says that an index holds just these rows in this order, so that none is stepped over."""
     number = _page_number(request)
-    if number == 1:
+    if indexed and number == 1:
         first = list(rows[: size + 1])
         return Slice(first[:size], number, size, len(first) > size)
     # Stepping over ids alone is an index scan; stepping over whole rows is not.

@@ -19,7 +19,7 @@ from tenancy.errors import Conflict
 from tenancy.models import Project
 from ui.formats import percent
 
-LABELS_TIMED = 1000
+LABELS_TIMED, LABELS_LOOKED_AT = 1000, 20_000
 CERTIFICATES_LISTED = 20
 
 
@@ -166,7 +166,10 @@ def _describe(certificate: Certificate) -> CertificateReply:
 
 def _hours_saved(project: Project, settled: int) -> float | None:
     """By the median of recent labels, which a tab left open overnight cannot inflate."""
-    timed = Label.objects.filter(seconds__isnull=False).exclude(lane=Lane.ADJUDICATION).order_by("-pk")
+    # Imported labels have no time, and there may be very many of them to look through.
+    oldest = Label.objects.order_by("-pk").values_list("pk", flat=True)[LABELS_LOOKED_AT:].first() or 0
+    recent = Label.objects.filter(pk__gt=oldest, seconds__isnull=False)
+    timed = recent.exclude(lane=Lane.ADJUDICATION).order_by("-pk")
     seconds = [each or 0.0 for each in timed.values_list("seconds", flat=True)[:LABELS_TIMED]]
     people = TaskSettings.of(project).annotators_per_item
     return settled * (1 if people == UNLIMITED else people) * median(seconds) / 3600 if seconds else None

@@ -6,6 +6,8 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Exists, OuterRef
 
+from annotation.manage.counts import project_counts
+from annotation.models import Item
 from calibration.studies.labels import labelled_since
 from calibration.studies.lane import announce_open_studies
 from calibration.studies.models import Phase, SampledItem, Study
@@ -21,7 +23,7 @@ from judging.versions import get_version, make_current
 from tenancy.activity import log_activity
 from tenancy.blocks import did_you_mean
 from tenancy.errors import Conflict, NotFound, Refused
-from tenancy.memo import remembered_if_large
+from tenancy.memo import MANY_ROWS, remembered_if_large
 from tenancy.models import Member, Project
 from tenancy.scopes import project_scope
 from tenancy.sections import ConfigChange, without_unsupported
@@ -100,13 +102,17 @@ def estimate_study(study: Study) -> dict[str, Estimate]:
     """What starting a study in SETUP now would cost, by judge. Cached samples are free."""
 
     def estimates() -> dict[str, Estimate]:
+        items = items_of(study)
+        if study.n_items < MANY_ROWS:
+            # Finding the study's items reads the whole project, and each judge's estimate would, thrice.
+            items = Item.objects.filter(pk__in=list(items.values_list("pk", flat=True)))
         return {
-            name: estimate(study.project, versions, items_of(study), study.settings.k_samples)
+            name: estimate(study.project, versions, items, study.settings.k_samples)
             for name, versions in zip(study.settings.judge_names, _versions(study), strict=True)
         }
 
     return remembered_if_large(
-        study.project, f"study-cost:{study.pk}", estimates, size=lambda _: study.n_items
+        study.project, f"study-cost:{study.pk}", estimates, size=lambda _: project_counts(study.project).items
     )
 
 

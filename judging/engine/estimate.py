@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from importlib import metadata
+from random import Random
 from statistics import fmean
 
-from django.db.models import QuerySet
+from django.db.models import Max, Min, QuerySet
 from pydantic import BaseModel, Field
 
 from annotation.display import build_view, view_as_text
@@ -19,6 +20,7 @@ from judging.versions import model_of
 from tenancy.models import Project
 
 MEASURED_ITEMS = 100
+MOST_IDS_TRIED = 5000
 USUAL_OUTPUT_TOKENS = 150
 
 
@@ -84,6 +86,13 @@ def estimate_one(project: Project, version: PromptVersion, items: QuerySet[Item]
 def _spread(items: QuerySet[Item], count: int) -> list[int]:
     """Some from all over the items, since a file's first rows may be unlike the rest."""
     ids = items.values_list("pk", flat=True)
+    ends = Item.objects.aggregate(first=Min("pk", default=0), last=Max("pk", default=0))
+    span = range(ends["first"], ends["last"] + 1)
+    # Trying random ids spares a large project from being read whole.
+    tries = MEASURED_ITEMS * len(span) // count
+    tried = Random(0).sample(span, tries) if tries <= MOST_IDS_TRIED < count else []
+    if found := list(ids.filter(pk__in=tried)[: 2 * MEASURED_ITEMS]):
+        return found
     return list(ids.filter(audit_draw__lte=MEASURED_ITEMS / count)[:MEASURED_ITEMS]) or list(
         ids[:MEASURED_ITEMS]
     )

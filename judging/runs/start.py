@@ -101,7 +101,8 @@ def plan_run(
                 selection = Selection(version.scheme, over, beyond[0] - 1, chosen, share)
                 cut.add(version.scheme)
         estimate = estimate_one(project, version, selection.unjudged(version, k), k)
-        estimate.cached = max(0, selection.items.count() - estimate.n_items)
+        if version.predictions.exists():
+            estimate.cached = max(0, selection.items.count() - estimate.n_items)
         parts.append((version, selection))
         estimates.append(estimate)
     return Plan(parts, k, combine(estimates), frozenset(cut))

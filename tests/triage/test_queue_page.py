@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 from annotation import rescoring
 from annotation.items import NewItem, item_named, set_signals, store_items
 from annotation.labels import NewLabel, import_labels
+from annotation.manage.actions import set_review_next
 from annotation.models import Exposure, Item
 from annotation.queue import next_assignment
 from tenancy.models import Activity
@@ -122,3 +123,18 @@ def test_filtering_the_queue_by_gold_is_on_the_record(project, configure, items,
     assert not Exposure.objects.exists()
     person().api.get("/admin/triage-queue", {"label": "failure"})
     assert list(Exposure.objects.values_list("item_id", "kind")) == [(items["low"], "answers")]
+
+
+@pytest.mark.parametrize(
+    ("triage", "order"),
+    [
+        ({}, ["low", "broken", "done", "clean"]),
+        ({"order": "asc"}, ["low", "clean", "broken", "done"]),
+        ({"signal_field": "seconds"}, ["low", "clean", "broken", "done"]),
+    ],
+)
+def test_the_list_is_by_priority_under_another_strategy(project, configure, items, person, triage, order):
+    configure(triage=triage, assignment_strategy="random")
+    manager = person()
+    set_review_next(manager.access, Item.objects.filter(pk=items["low"]), first=True)
+    assert [row["id"] for row in manager.api.get(project.url("api-queue")).json()["items"]] == order
