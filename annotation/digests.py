@@ -11,7 +11,7 @@ from collections.abc import Callable
 from functools import reduce
 from operator import or_
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import Q, QuerySet
 
 from annotation.items import wait_for_placers
@@ -57,14 +57,18 @@ def narrowed(
     """`items`, less some that cannot hold `text` in any letter case. The caller tests the rest."""
     if not digest.objects.exists():
         return items
+    words = text.replace('"', " ").split()[:10]
     blocks = fetch(
         f"""
         SELECT block FROM ({_BLOCKS}) blocks WHERE NOT EXISTS (
             {_of_block(digest)}
-            AND EXISTS (SELECT FROM unnest(%(words)s::text[]) w WHERE strpos(d.words, upper(w)) = 0)
+            AND NOT d.words LIKE ALL(ARRAY(SELECT upper(unnest(%(patterns)s::text[]))))
         ) ORDER BY 1
         """,
-        {"project": project.pk, "words": text.replace('"', " ").split()[:10]},
+        {
+            "project": project.pk,
+            "patterns": [f"%{connection.ops.prep_for_like_query(word)}%" for word in words],
+        },
     )
     ranges: list[list[int]] = []
     for (block,) in blocks:

@@ -105,6 +105,8 @@ def bar_chart(
         bar["notes"] = [note for note in (interval(point, kind), point.note) if note]
         if point.low is not None and point.high is not None:
             bar |= {"low": axis.across(point.low), "high": axis.across(point.high)}
+            if point.value is None:
+                bar["value"] = bar["notes"].pop(0)
         bars.append(bar)
     marker = None if reference is None else axis.across(reference)
     return render_to_string(

@@ -46,8 +46,9 @@ def figure(
     """A stat tile for a plain number, or for anything with `value`, `low`, `high` and `reason`."""
     value = estimate if isinstance(estimate, int | float | Decimal) else formats.part(estimate, "value")
     detail = formats.part(estimate, "reason") if value is None else formats.interval(estimate, kind)
-    notes = [text for text in (detail, note) if text]
-    shown = formats.with_interval(estimate, kind) if value is None else formats.FORMATS[kind](value)
+    range_only = value is None and formats.interval(estimate, kind)
+    notes = [text for text in (detail, "" if range_only else note) if text]
+    shown = range_only or formats.FORMATS[kind](value)
     return {"label": label, "value": shown, "notes": notes, "href": href, "tone": tone}
 
 
