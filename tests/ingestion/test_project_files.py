@@ -177,3 +177,11 @@ def test_the_command_ends_with_the_projects_address(db, tmp_path):
     said = load(path)
     with unsafe_open_project(slug="loaded") as project:
         assert said.endswith(f"Loaded is at {project.url('overview')}\n")
+
+
+def test_parsing_stops_at_the_limit_of_values(monkeypatch):
+    monkeypatch.setattr("tenancy.yaml_text.MAX_VALUES", 10)
+    assert len(read_yaml(str(dict.fromkeys("abcdefghi", 1)))) == 9
+    # The mistake at its end is never reached.
+    with pytest.raises(Refused, match="more than 10 values"):
+        read_yaml("- 1\n" * 20 + "\t")
