@@ -185,7 +185,8 @@ class PotatoState:
                 yield item, SpanPlacer(self.file.config, data, build_view(self.task, data)) if data else None
 
     def _spans(self, spans: list[Any], placer: SpanPlacer | None) -> tuple[dict[str, Any], list[str]]:
-        marked, lost = defaultdict(list), {}
+        marked: defaultdict[str, list[Any]] = defaultdict(list)
+        lost: dict[str, None] = {}
         for span, _ in spans:
             scheme = str(span.get("schema"))
             key = str(span.get("target_field") or self.task.item_properties.text_key)

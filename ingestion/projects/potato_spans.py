@@ -82,7 +82,7 @@ class SpanPlacer:
     def _read(self, key: str) -> Iterator[_Source | None]:
         """None stands for a character that Potato added."""
         listed = mapping(self.config.get("instance_display")).get("fields") or []
-        display = next((each for each in listed if mapping(each).get("key") == key), {})
+        display: Any = next((each for each in listed if mapping(each).get("key") == key), {})
         options = {**display, **mapping(display.get("display_options"))}
         field, value = self.view.field(key), self.data.get(key)
         match display.get("type", "text") if display else "default", value:
