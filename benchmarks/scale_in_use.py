@@ -95,7 +95,7 @@ def time_study(assay: Assay, project: Project, model: FakeModel, times: int) -> 
 def time_handoff(assay: Assay, project: Project, times: int) -> None:
     browser, api = assay.browser(project), assay.api(project)
     audit_and_judge(project, below=0.02)
-    checks = ("label=success&at_least=0.5", "metric=kappa&at_least=0.5&days=7&where=source=service-3")
+    checks = ("label=success&at_least=0.5", "metric=kappa&at_least=0&days=7&where=source=service-3")
     time_paths("Threshold:", api, [f"estimates/check/?{query}" for query in checks], 3)
     with in_the_background("Hand-off: certifying"):
         api.request("PUT", "handoff/", json={})

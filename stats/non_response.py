@@ -68,7 +68,7 @@ class Responses:
         weights = np.r_[sample.weights, np.zeros(len(sample.non_response))]
         return cls(weights > 0, skipped[sample.whole], weights, sample.whole_weights)
 
-    def __getitem__(self, rows: Mask) -> "Responses":
+    def __getitem__(self, rows: Mask | Ints) -> "Responses":
         return Responses(
             self.answered[rows], self.skipped[rows], self.weights[rows], self.whole_weights[rows]
         )

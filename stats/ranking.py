@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from stats.features import Encoder, Fields
 from stats.figure import Figure, Floats, Ints, ratio
+from stats.non_response import Responses
 from stats.resampling import resample
 
 MIN_LABELS = 20
@@ -138,14 +139,30 @@ class Ranker:
         return cls(**{**stored, "encoder": Encoder(**stored["encoder"])})
 
 
+def bounded_lift(scores: Floats, hits: Ints, responses: Responses) -> Figure:
+    """The lift, with an interval that holds whether or not the non-responses are hits."""
+    given, weights = responses.answered, responses.whole_weights
+
+    def filled(best: bool) -> list[Figure]:
+        raises_it = _in_top(scores, weights) > TOP_SHARE
+        return [lift(scores, np.where(given, hits, raises_it == best), weights=weights)]
+
+    answered = lift(scores[given], hits[given], weights=responses.weights[given])
+    return responses.bound([answered], filled)[0].figure
+
+
+def _in_top(scores: Floats, weights: Floats) -> Floats:
+    edge = np.quantile(scores, 1 - TOP_SHARE, weights=weights, method="inverted_cdf")
+    above, tied = scores > edge, scores == edge
+    # Items tied at the edge share what is left of the fifth.
+    return above + tied * (TOP_SHARE * weights.sum() - weights @ above) / (weights @ tied)
+
+
 def lift(scores: Floats, hits: Ints, *, weights: Floats) -> Figure:
     """How many times as common hits are in the top fifth by score as in the whole sample."""
     if not len(scores):
         return Figure.undefined("No audit label can test the ranking yet.")
-    edge = np.quantile(scores, 1 - TOP_SHARE, weights=weights, method="inverted_cdf")
-    above, tied = scores > edge, scores == edge
-    # Items tied at the edge share what is left of the fifth.
-    top = above + tied * (TOP_SHARE * weights.sum() - weights @ above) / (weights @ tied)
+    top = _in_top(scores, weights)
     sums = resample(np.column_stack([top * hits, top, hits, np.ones(len(hits))]), weights=weights)
     return sums.figure(
         lambda total: np.minimum(ratio(total[:, 0] * total[:, 3], total[:, 1] * total[:, 2]), 1 / TOP_SHARE),

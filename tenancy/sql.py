@@ -3,7 +3,7 @@
 They bypass scopes, so each one names its project itself.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ import msgspec
 import psycopg
 from django.db import OperationalError, connection, transaction
 from django.db.models import Model
+from django.db.models.expressions import RawSQL
 from psycopg.errors import DeadlockDetected
 
 Params = Sequence[Any] | Mapping[str, Any]
@@ -40,6 +41,11 @@ def fetch(sql: str, params: Params = (), *, prepared: bool = False) -> list[tupl
 def as_json(rows: Any) -> str:
     """Many rows as one parameter, which is far cheaper to send than a parameter for each value."""
     return msgspec.json.encode(rows).decode()
+
+
+def among(ids: Iterable[int]) -> RawSQL:
+    """For an `__in` look-up. As one parameter, thousands of ids cost far less to send and to plan."""
+    return RawSQL("SELECT unnest(%s::bigint[])", ["{" + ",".join(map(str, ids)) + "}"])
 
 
 def retried(work: Callable[[], T]) -> T:

@@ -40,7 +40,8 @@ from stats.multiselect import encode_sets
 from stats.non_response import Bounded, Responses, bounded_agreement, bounded_rate, bounded_set_agreement
 from stats.production import NO_AUDIT, tighter_margin
 from tenancy.models import Project
-from triage.audit.sample import Audit, Period, among, read_audit
+from tenancy.sql import among
+from triage.audit.sample import Audit, Period, read_audit
 
 WEEKS = 26
 # A judge that has seen less of the traffic has mostly seen what people labelled, which is no random part.
@@ -111,7 +112,7 @@ class Estimator:
 
         self.audit = audit = read_audit(items, scheme.name, count_periods)
         self.sample = weighted_sample(audit.periods, audit.members)
-        sampled = Item.objects.filter(pk__in=among(audit.items[self.sample.whole]))
+        sampled = Item.objects.filter(pk__in=among(audit.items[self.sample.whole].tolist()))
         self.known = groups_and_verdicts(sampled, version, query.by)
         # The first two are no answer: not judged, and abstained.
         self.answers: dict[Hashable, int] = {UNJUDGED: 0, None: 1}

@@ -1,6 +1,6 @@
 """Studies in the item browser and on an item's page."""
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import QuerySet
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
@@ -11,6 +11,7 @@ from calibration.studies.models import Phase, SampledItem, StudyAnswer
 from calibration.studies.phases import study_numbered
 from tenancy.access import Access
 from tenancy.errors import Refused
+from tenancy.sql import among
 from tenancy.text import as_bigint
 
 MOST_ANSWERS_SHOWN = 60
@@ -39,13 +40,13 @@ def in_cell(access: Access, items: QuerySet[Item], text: str) -> QuerySet[Item]:
         gold, answer = ((scheme.categories or ())[each] for each in (row, column))
     except IndexError:
         raise Refused(usage) from None
-    answers = StudyAnswer.objects.filter(
-        study=study, scheme=place, judge=judge, value=answer, item=OuterRef("item")
-    )
+    answers = StudyAnswer.objects.filter(study=study, scheme=place, judge=judge, value=answer)
     cell = SampledItem.objects.filter(
         study=study, study__phase=Phase.COMPLETED, gold__contains={scheme.name: gold}
     )
-    return items.filter(pk__in=cell.filter(Exists(visible(access, answers))).values("item"))
+    # In steps: a new study is not in PostgreSQL's statistics, and one join would compare every pair of rows.
+    answers = answers.filter(item__in=among(cell.values_list("item", flat=True)))
+    return items.filter(pk__in=among(visible(access, answers).values_list("item", flat=True)))
 
 
 def item_panel(access: Access, item: Item) -> SafeString | None:

@@ -27,6 +27,7 @@ from tenancy.memo import MANY_ROWS, remembered_if_large
 from tenancy.models import Member, Project
 from tenancy.scopes import project_scope
 from tenancy.sections import ConfigChange, without_unsupported
+from tenancy.sql import among
 from tenancy.text import clean_text
 
 GENERATE, COUNT_RATERS, BUILD_REPORT = "study-generate", "study-raters", "study-report"
@@ -103,9 +104,9 @@ def estimate_study(study: Study) -> dict[str, Estimate]:
 
     def estimates() -> dict[str, Estimate]:
         items = items_of(study)
-        if study.n_items < MANY_ROWS:
+        if study.cutoff is not None and study.n_items < MANY_ROWS:
             # Finding the study's items reads the whole project, and each judge's estimate would, thrice.
-            items = Item.objects.filter(pk__in=list(items.values_list("pk", flat=True)))
+            items = Item.objects.filter(pk__in=among(items.values_list("pk", flat=True)))
         return {
             name: estimate(study.project, versions, items, study.settings.k_samples)
             for name, versions in zip(study.settings.judge_names, _versions(study), strict=True)

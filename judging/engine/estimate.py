@@ -18,6 +18,7 @@ from judging.prompts import Prompter, count_tokens
 from judging.settings import JudgeSettings
 from judging.versions import model_of
 from tenancy.models import Project
+from tenancy.sql import among
 
 MEASURED_ITEMS = 100
 MOST_IDS_TRIED = 5000
@@ -91,7 +92,7 @@ def _spread(items: QuerySet[Item], count: int) -> list[int]:
     # Trying random ids spares a large project from being read whole.
     tries = MEASURED_ITEMS * len(span) // count
     tried = Random(0).sample(span, tries) if tries <= MOST_IDS_TRIED < count else []
-    if found := list(ids.filter(pk__in=tried)[: 2 * MEASURED_ITEMS]):
+    if tried and (found := list(ids.filter(pk__in=among(tried))[: 2 * MEASURED_ITEMS])):
         return found
     return list(ids.filter(audit_draw__lte=MEASURED_ITEMS / count)[:MEASURED_ITEMS]) or list(
         ids[:MEASURED_ITEMS]

@@ -8,6 +8,7 @@ from stats.figure import Figure
 from stats.multiselect import set_kappa
 from stats.non_response import UNKNOWN, Responses, bounded_agreement, bounded_rate, bounded_set_agreement
 from stats.production import corrected_rate, tighter_margin
+from stats.ranking import bounded_lift
 
 
 def responses(answered, skipped=True):
@@ -61,3 +62,11 @@ def test_sets_of_labels_are_bounded_too():
 def test_more_labels_are_not_promised_to_narrow_what_skips_widened():
     assert tighter_margin(Figure(0.5, 0.4, 0.6, 100), doubt=0.05) == (0.05, pytest.approx(800, abs=10))
     assert tighter_margin(Figure(0.5, 0.4, 0.6, 100), doubt=0.1) is None
+
+
+def test_skipping_the_failures_that_a_ranking_misses_does_not_flatter_it():
+    place = np.arange(500)
+    hits = place % 4 == 0
+    answered = ~hits | (place < 100) | (place % 20 == 0)
+    found = bounded_lift(-place.astype(float), hits.astype(int), responses(answered))
+    assert found.low < 1 < found.high

@@ -12,6 +12,7 @@ from django.db.models.expressions import RawSQL
 from annotation.models import Assignment, Exposure, Gold, Item, Label, Lane, on_display
 from stats.audit import DAY_SECONDS, Mask, Members, Periods, closing_times, passed_over
 from stats.figure import Floats, Ints
+from tenancy.sql import among
 
 # The day of arrival in UTC, counted from 1970; how many periods closed before; and the audit share in force.
 Period = tuple[int, int, float]
@@ -55,11 +56,6 @@ def with_periods(items: QuerySet[Any], closings: Floats) -> QuerySet[Any]:
     )
 
 
-def among(ids: Ints) -> RawSQL:
-    """For an `__in` look-up. As one parameter, many thousands cost far less to send and to plan."""
-    return RawSQL("SELECT unnest(%s::bigint[])", ["{" + ",".join(map(str, ids.tolist())) + "}"])
-
-
 def _columns(rows: QuerySet[Any], *columns: Any) -> list[list[Any]]:
     """A list for each column, which is several times quicker to fetch than a tuple for each row."""
     found = rows.aggregate(**{f"column_{place}": ArrayAgg(each) for place, each in enumerate(columns)})
@@ -99,7 +95,7 @@ def read_audit(
 
 
 def _times_labelled(items: Ints, arrived: Floats) -> Floats:
-    labels = Label.objects.filter(blind=True, item__in=among(items))
+    labels = Label.objects.filter(blind=True, item__in=among(items.tolist()))
     item, made = _columns(labels, "item_id", Seconds("created_at"))
     order = np.argsort(items)
     # An imported label keeps the time at which it was made, which may be before its item came here.

@@ -13,7 +13,8 @@ from jobs.models import Job
 from jobs.runner import Outcome, carry_on, finish
 from stats.audit import weighted_sample
 from stats.figure import Figure
-from stats.ranking import Ranker, lift, refit_is_due
+from stats.non_response import Responses
+from stats.ranking import Ranker, bounded_lift, refit_is_due
 from tenancy.models import Project
 from triage.audit.sample import read_audit
 from triage.learned.cases import Goal
@@ -95,13 +96,16 @@ def _up_to_date_ranker(goal: Goal) -> Ranker:
 def _audit_lift(goal: Goal, ranker: Ranker) -> Figure:
     audit = read_audit(Item.objects.all(), goal.scheme.name)
     sample = weighted_sample(audit.periods, audit.members)
-    some = np.random.default_rng(0).permutation(len(sample.rows))[:MAX_TESTED]
-    tested = {int(audit.items[sample.rows[i]]): (audit.gold[sample.rows[i]], sample.weights[i]) for i in some}
-    known = [
-        (s, hit) for s in goal.look_at(list(tested)) if (hit := goal.is_hit(s, tested[s.item][0])) is not None
-    ]
-    return lift(
-        ranker.score([seen.case for seen, _ in known]),
-        np.array([hit for _, hit in known], dtype=np.int64),
-        weights=np.array([tested[seen.item][1] for seen, _ in known]),
+    responses, rows = Responses.of(sample, audit.skipped), sample.whole
+    some = np.random.default_rng(0).permutation(len(rows))[:MAX_TESTED]
+    place = dict(zip(audit.items[rows[some]].tolist(), some.tolist(), strict=True))
+    known = []
+    for seen in goal.look_at(list(place)):
+        at = place[seen.item]
+        if (hit := goal.is_hit(seen, audit.gold[rows[at]]) if responses.answered[at] else False) is not None:
+            known.append((seen.case, hit, at))
+    return bounded_lift(
+        ranker.score([case for case, _, _ in known]),
+        np.array([hit for _, hit, _ in known], dtype=np.int64),
+        responses[np.array([at for _, _, at in known], dtype=np.int64)],
     )
