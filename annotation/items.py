@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 from django.db import IntegrityError, transaction
+from psycopg.errors import UniqueViolation
 
 from annotation import extensions
 from annotation.extensions import Change
@@ -67,14 +68,16 @@ def store_items(
             return retried(partial(_store, project, sent, combine))
         except IntegrityError as error:
             # Another sender has stored one of the ids meanwhile, and the next try will merge into it.
-            if getattr(error.__cause__, "diag").constraint_name != "item_identity":  # noqa: B009
+            cause = error.__cause__
+            if not (isinstance(cause, UniqueViolation) and cause.diag.constraint_name == "item_identity"):
                 raise
     return Stored()
 
 
 def _store(project: Project, sent: dict[str, list[NewItem]], combine: _Combine) -> Stored:
     placer = current_placer(project)
-    stored, changed = Stored(), []
+    stored = Stored()
+    changed: list[int] = []
 
     def add(insert: Callable[[Project, Placer, Arrivals], dict[str, int]]) -> None:
         if arrivals := {

@@ -31,8 +31,8 @@ _THINKING = re.compile(r"\s*<(think|thinking)>(.*?)</\1>\s*", re.DOTALL)
 
 def read(message: Mapping[str, Any]) -> list[Step] | None:
     # Most messages are a person's or the system's plain words, and every arriving trace's title is one.
-    plain = len(message) == 2 and type(text := message.get("content")) is str
-    if plain and (speaker := message.get("role")) in ("user", "system"):
+    speaker, text = message.get("role"), message.get("content")
+    if len(message) == 2 and type(text) is str and speaker in ("user", "system"):
         return [Step(ROLES[speaker], text)]
     role = _role(message)
     if not role or message.keys().isdisjoint(_BODY):

@@ -60,7 +60,8 @@ class Workbook:
         # For each style that shows a number as a time, whether that is a length of time.
         self.times: dict[str | None, bool] = {}
         if ARC_STYLE in reader.valid_files:
-            styles: Any = Stylesheet.from_tree(fromstring(self.archive.read(ARC_STYLE)))
+            tree: Any = fromstring(self.archive.read(ARC_STYLE))
+            styles: Any = Stylesheet.from_tree(tree)
             self.times = {str(style): style in styles.timedelta_formats for style in styles.date_formats}
 
     def records(self, sheet: Sheet) -> Iterator[Record]:
