@@ -17,6 +17,7 @@ from celery.signals import worker_shutting_down
 from django.conf import settings
 from django.core.servers.basehttp import get_internal_wsgi_application
 from django.db import connection
+from django.template import Engine
 from django.template.loader import get_template
 from django.urls import reverse
 from gunicorn.app.base import BaseApplication
@@ -59,7 +60,8 @@ def prepare_to_fork() -> None:
 
 def compile_templates() -> None:
     """Otherwise each web process would, during its first request for each page."""
-    for folder in [*settings.TEMPLATES[0]["DIRS"], Path(__file__).with_name("templates")]:
+    in_a_wheel = Path(__file__).with_name("templates")
+    for folder in map(Path, Engine.get_default().dirs or [in_a_wheel]):
         for path in folder.rglob("*.html"):
             get_template(path.relative_to(folder).as_posix())
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 from django.db.models import Case, F, OrderBy, QuerySet, When
-from django.db.models.expressions import Combinable
 from django.http import HttpRequest, HttpResponse
 from django.template.defaultfilters import floatformat
 from drf_spectacular.utils import OpenApiParameter, extend_schema
@@ -57,7 +56,7 @@ class TriageQueue(BaseModel):
 def _by_priority(items: QuerySet[Item], triage: Triage) -> QuerySet[Item]:
     """From the position and the rule where they tell enough, since the queue's index holds those."""
     rules = triage.rules_in_force
-    priority: Combinable = F("priority")
+    priority: F | Case = F("priority")
     if not triage.signal_field and len({rule.title for rule in rules}) == len(rules):
         by_rule = (When(rule=rule.title, then=float(rule.priority)) for rule in rules)
         priority = Case(*by_rule, default=float(triage.default_priority))

@@ -106,7 +106,7 @@ def bar_chart(
         if point.low is not None and point.high is not None:
             bar |= {"low": axis.across(point.low), "high": axis.across(point.high)}
             if point.value is None:
-                bar["value"] = bar["notes"].pop(0)
+                bar |= {"value": interval(point, kind), "notes": [point.note] if point.note else []}
         bars.append(bar)
     marker = None if reference is None else axis.across(reference)
     return render_to_string(
