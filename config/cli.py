@@ -22,6 +22,8 @@ def main() -> None:
     # The work is already spread over processes. Threads on top would take memory and other requests' cores.
     for library in ("OPENBLAS", "OMP"):
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")
+    # Arrow's own allocator reserves a gigabyte of addresses, and gives memory back later.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
     # Python's own 700 has the collector go through each batch of traces several times, and find nothing.
     gc.set_threshold(10_000)

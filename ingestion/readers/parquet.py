@@ -7,9 +7,9 @@ from typing import Any, BinaryIO
 import msgspec
 
 from ingestion.decoding import DROPPED_NUMBER
-from ingestion.limits import MB
+from ingestion.limits import MAX_COLUMNS, MB
 from ingestion.readers.options import ReadOptions
-from ingestion.rows import Row
+from ingestion.rows import BATCH_BYTES, Row
 from tenancy.errors import Refused
 
 _encode = msgspec.json.Encoder(decimal_format="number", enc_hook=str).encode
@@ -34,8 +34,13 @@ def _records(source: BinaryIO, options: ReadOptions) -> Iterator[dict[str, Any]]
     # With a buffer size, pages are read as they are needed and not a whole row group at once.
     file = parquet.ParquetFile(source, buffer_size=MB, pre_buffer=False)
     names = options.respell(file.schema_arrow.names)
+    if len(names) > MAX_COLUMNS:
+        raise Refused(f"The table has more than {MAX_COLUMNS:,} columns.")
     for group in range(file.num_row_groups):
-        for batch in file.iter_batches(batch_size=128, row_groups=[group], use_threads=False):
+        for batch in file.iter_batches(batch_size=1, row_groups=[group], use_threads=False):
+            # The file states only encoded sizes, so the size of its rows is learnt by reading them.
+            fitting = BATCH_BYTES * batch.num_rows // max(batch.nbytes, 1)
+            file.reader.set_batch_size(max(1, min(128, 2 * batch.num_rows, fitting)))
             for values in zip(*map(_values, batch.columns), strict=True):
                 yield dict(zip(names, values, strict=True))
 

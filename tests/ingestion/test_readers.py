@@ -193,6 +193,21 @@ def test_parquet_keeps_nesting_digits_and_times():
     ]
 
 
+def test_large_parquet_rows_are_held_a_few_at_a_time():
+    content = as_parquet(pyarrow.table({"id": range(60), "text": ["x" * 2**20] * 60}))
+    before = pyarrow.total_allocated_bytes()
+    held = [
+        pyarrow.total_allocated_bytes() - before for _ in read_file(io.BytesIO(content), "a", ReadOptions())
+    ]
+    assert len(held) == 60 and max(held) < 24 * 2**20
+
+
+def test_a_parquet_table_has_the_limit_on_columns_too(monkeypatch):
+    monkeypatch.setattr("ingestion.readers.parquet.MAX_COLUMNS", 4)
+    with pytest.raises(Refused, match="more than 4 columns"):
+        rows(FORMS["data.parquet"])
+
+
 def test_a_file_that_is_cut_short_gives_its_rows_and_says_so():
     lines = "".join(f'{{"id":{number},"text":"{"x" * 500}"}}\n' for number in range(6000))
     *good, last = rows(gzip.compress(lines.encode())[:-2000], "data.jsonl.gz")
