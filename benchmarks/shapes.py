@@ -27,6 +27,7 @@ from judging.models import CurrentVersion
 from judging.predictions import write_predictions
 from tenancy.members import members_named
 from tenancy.models import Project
+from tenancy.sections import update_config
 from tenancy.sql import fetch
 
 TARGET_MS = 300
@@ -59,13 +60,15 @@ def settings_of(shape: Shape) -> dict[str, Any]:
         "annotation_schemes": schemes,
         "num_annotators_per_item": shape.per_item,
         "judge_alignment": {"inline": {"enabled": True}},
-        "audit": {"share": 0},
     }
 
 
 def simulate(project: Project, shape: Shape, labelled: int) -> None:
     """People and one judge, who each give an item's true label four times in five."""
-    draw, items = Random(0), fill(project, labelled + UNLABELLED)
+    draw, items = Random(0), fill(project, labelled)
+    # Audit items would be served without a verdict, which is less work.
+    update_config(project, {"audit": {"share": 0}}, actor=None)
+    items += fill(project, UNLABELLED, start=labelled)
     names = [f"simulated-reviewer-{n}" for n in range(shape.people)]
     people = list(members_named(project.organisation, names).values())
     schemes = [f"q{n}" for n in range(shape.schemes)]
@@ -112,6 +115,10 @@ def requests(assay: Assay, project: Project) -> Iterator[tuple[str, Callable[[],
     yield "Adjudicating one", partial(manager.get, project.url("decide", awaiting_decision(project)[0].pk))
     yield "Alignment report", partial(manager.get, project.url("alignment"))
     yield "Alignment JSON", partial(manager.get, project.url("alignment"), {"format": "json"})
+    yield (
+        "Alignment JSON, one scheme",
+        partial(manager.get, project.url("alignment"), {"format": "json", "scheme": "q0"}),
+    )
     yield "Overview", partial(manager.get, project.url("overview"))
 
 
@@ -127,7 +134,8 @@ def measure_cpu(name: str, request: Callable[[], Any]) -> None:
         request()
     own = (time.process_time() - own) * 1000 / TIMES
     database = (sum(backend.cpu_times()[:2]) - database) * 1000 / TIMES
-    result = f"{own:,.0f} ms + {database:,.0f} ms in PostgreSQL, {asked} queries, {len(reply.content) // 1000:,} kB"
+    size = len(reply.content) // 1000
+    result = f"{own:,.0f} ms + {database:,.0f} ms in PostgreSQL, {asked} queries, {size:,} kB"
     report(name, result, target=f"< {TARGET_MS} ms", met=own + database < TARGET_MS)
 
 

@@ -149,7 +149,9 @@ def current_versions(project: Project) -> dict[str, PromptVersion]:
 
 
 def current_version(project: Project, scheme: str) -> PromptVersion | None:
-    return current_versions(project).get(scheme)
+    if version := PromptVersion.objects.filter(currency__scheme=scheme).first():
+        version.project = project
+    return version
 
 
 def listed_versions(project: Project, scheme: str | None = None) -> QuerySet[PromptVersion]:

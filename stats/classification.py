@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -64,15 +65,21 @@ def cohen_kappa(table: Confusion, *, weighting: Weighting | None = None) -> Figu
 
     Weights follow label position, so the table must span the whole scale.
     """
-    steps = np.abs(np.subtract.outer(np.arange(table.k), np.arange(table.k))).astype(float)
+    return table_figure(table, partial(_kappa, weighting=weighting), if_undefined=ONE_LABEL)
+
+
+def kappa_value(table: Confusion) -> float | None:
+    """`cohen_kappa` without its interval, which is nearly all of its cost."""
+    return float(value) if table.n and np.isfinite(value := _kappa(table.observed, None)[0]) else None
+
+
+def _kappa(tables: Tables, weighting: Weighting | None) -> Floats:
+    steps = np.abs(np.subtract.outer(np.arange(tables.k), np.arange(tables.k))).astype(float)
     cost = {None: np.sign(steps), "linear": steps, "quadratic": steps**2}[weighting]
-
-    def kappa(tables: Tables) -> Floats:
-        by_chance = ((tables.gold @ cost) * tables.predicted).sum(1)
-        # Rounding keeps a constant judge at exactly 0, which would otherwise read as worse than chance.
-        return np.round(1 - ratio(tables.mean(cost), by_chance), 12) + 0.0
-
-    return table_figure(table, kappa, if_undefined=ONE_LABEL)
+    gold = tables.gold
+    against = gold @ cost if weighting else gold.sum(1, keepdims=True) - gold
+    # Rounding keeps a constant judge at exactly 0, which would otherwise read as worse than chance.
+    return np.round(1 - ratio(tables.mean(cost), (against * tables.predicted).sum(1)), 12) + 0.0
 
 
 def landis_koch(kappa: float | None) -> str | None:

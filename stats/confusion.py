@@ -111,11 +111,19 @@ class Confusion:
 
     def one_against_rest(self, label: int) -> "Confusion":
         """The 2 x 2 table of one label, which comes first, against all the others."""
-        sides = np.zeros((2, self.k), dtype=np.int64)
-        sides[0, label] = 1
-        sides[1] = 1 - sides[0]
-        weights, squares = (sides @ table @ sides.T for table in (self.weights, self.squares))
-        return Confusion(sides @ self.counts @ sides.T, weights, squares)
+        return Confusion(*(pairs[label] for pairs in self._pairs))
+
+    @cached_property
+    def _pairs(self) -> list[Any]:
+        """Every label's 2 x 2 counts, weights and squares, at once since a scheme may have hundreds."""
+        pairs = []
+        for table in (self.counts, self.weights, self.squares):
+            hit = np.diag(table)
+            misses = table - np.diag(hit)
+            missed, wrong = misses.sum(1), misses.sum(0)
+            rest = np.maximum(table.sum() - hit - missed - wrong, 0)
+            pairs.append(np.stack([hit, missed, wrong, rest], axis=1).reshape(self.k, 2, 2))
+        return pairs
 
     @cached_property
     def observed(self) -> Tables:

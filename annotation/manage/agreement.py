@@ -64,16 +64,21 @@ _INDEPENDENT = f"""
 """
 
 
-def agreement_between_people(project: Project) -> list[SchemeAgreement]:
+def compared_schemes(project: Project) -> list[Scheme]:
+    return [scheme for scheme in TaskSettings.of(project).annotation_schemes if scheme.judgeable]
+
+
+def agreement_between_people(project: Project, only: Scheme | None = None) -> list[SchemeAgreement]:
     def work() -> tuple[list[SchemeAgreement], int]:
         rows = [
             (i, who, msgspec.json.decode(a), aided) for i, who, a, aided in fetch(_INDEPENDENT, [project.pk])
         ]
         names = dict(Member.objects.filter(pk__in={row[1] for row in rows}).values_list("pk", "name"))
-        schemes = [scheme for scheme in TaskSettings.of(project).annotation_schemes if scheme.judgeable]
-        return [_of_scheme(scheme, rows, names) for scheme in schemes], len(rows)
+        schemes = [only] if only else compared_schemes(project)
+        return [_of_scheme(scheme, rows, names) for scheme in schemes], len(rows) * len(schemes)
 
-    return remembered_if_large(project, "agreement", work, size=lambda result: result[1])[0]
+    name = f"agreement:{compared_schemes(project).index(only) if only else 'all'}"
+    return remembered_if_large(project, name, work, size=lambda result: result[1])[0]
 
 
 def _of_scheme(scheme: Scheme, rows: Sequence[tuple[Any, ...]], names: dict[int, str]) -> SchemeAgreement:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from django.http import HttpRequest, HttpResponse
 
-from annotation.manage.agreement import MOST_ITEMS, agreement_between_people
+from annotation.manage.agreement import MOST_ITEMS, agreement_between_people, compared_schemes
 from annotation.models import Lane
 from annotation.settings import TaskSettings
 from tenancy.access import Access
@@ -14,6 +14,9 @@ from tenancy.models import Project
 from tenancy.roles import Permission
 from tenancy.sql import fetch
 from tenancy.views import manager_page, project_view
+
+# With more, each has a tab.
+MOST_SCHEMES_ON_A_PAGE = 3
 
 
 @dataclass(frozen=True)
@@ -59,9 +62,16 @@ def progress_by_person(project: Project) -> list[PersonProgress]:
 
 @project_view(Permission.READ)
 def annotators(request: HttpRequest, access: Access) -> HttpResponse:
+    schemes = compared_schemes(access.project)
+    tabs = schemes if len(schemes) > MOST_SCHEMES_ON_A_PAGE else []
+    chosen = next(
+        (each for each in tabs if each.name == request.GET.get("scheme")), tabs[0] if tabs else None
+    )
     context = {
+        "tabs": tabs,
+        "chosen": chosen,
         "people": progress_by_person(access.project),
-        "schemes": [each for each in agreement_between_people(access.project) if each.n],
+        "schemes": [each for each in agreement_between_people(access.project, chosen) if each.n],
         "quota": TaskSettings.of(access.project).quota,
         "most_items": MOST_ITEMS,
     }

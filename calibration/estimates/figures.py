@@ -279,13 +279,9 @@ def work_out(scheme: Scheme, version: PromptVersion | None, query: EstimatesQuer
 
 def _reviewed_rates(scheme: Scheme, items: QuerySet[Item]) -> dict[str, float | None]:
     answered = items.filter(gold__scheme=scheme.name, gold__value__isnull=False)
-    counts = Counter(
-        {hashable(value): n for value, n in answered.values_list("gold__value").annotate(Count("pk"))}
-    )
-    total = counts.total()
-    return {
-        str(label): sum(n for value, n in counts.items() if has_label(value, label)) / total
-        if total
-        else None
-        for label in labels_of(scheme)
-    }
+    counts: Counter[Any] = Counter()
+    total = 0
+    for value, n in answered.values_list("gold__value").annotate(Count("pk")):
+        counts.update(dict.fromkeys(value if isinstance(value, list) else [value], n))
+        total += n
+    return {str(label): counts[label] / total if total else None for label in labels_of(scheme)}

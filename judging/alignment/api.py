@@ -19,7 +19,8 @@ class Alignment(ProjectAPIView):
     @extend_schema(
         summary="How far the judge agrees with people",
         parameters=[
-            OpenApiParameter("prompt_version", str, description="In place of its scheme's current one.")
+            OpenApiParameter("prompt_version", str, description="In place of its scheme's current one."),
+            OpenApiParameter("scheme", str, description="Only this scheme."),
         ],
         responses=AlignmentReport,
     )

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import timedelta
 
+import msgspec
 from django.utils import timezone
 
 from annotation.models import on_display_sql
@@ -16,7 +17,6 @@ from judging.models import PromptVersion
 from tenancy.models import Project
 from tenancy.scopes import project_scope
 from tenancy.sql import fetch
-from tenancy.text import load_json
 
 RECOUNT = "recount-alignment"
 # What one request counts at most. Versions past it are read from their last count.
@@ -111,7 +111,7 @@ def _count(
     for scheme in {version.scheme for version in versions}:
         ids = [version.pk for version in versions if version.scheme == scheme]
         for pk, shown, row in fetch(_CELLS, {"project": project.pk, "scheme": scheme, "versions": ids}):
-            cell = Cell(*load_json(row))
+            cell = Cell(*msgspec.json.decode(row))
             if shown:
                 cells[pk].append(cell)
             else:

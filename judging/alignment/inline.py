@@ -2,12 +2,13 @@
 
 from typing import Any, NamedTuple
 
+import msgspec
+
 from annotation.models import Item, on_display_sql
-from annotation.schemes import Scheme
 from annotation.settings import TaskSettings
 from judging.runs.arrivals import judge_soon
 from judging.settings import JudgeSettings, judged_schemes
-from stats.classification import accuracy, cohen_kappa
+from stats.classification import accuracy, kappa_value
 from stats.confusion import Confusion
 from tenancy.models import Project
 from tenancy.sql import fetch
@@ -15,6 +16,8 @@ from tenancy.text import load_json
 
 # The running kappa looks back this many labels, so that it costs the same in a project of any size.
 RUNNING_LABELS = 500
+# With many schemes it looks back less far: at this many answers in all.
+RUNNING_PAIRS = 5000
 # With compute_on_demand, this many of the next items in the queue are judged ahead of their reviewers.
 LOOK_AHEAD = 10
 
@@ -43,25 +46,25 @@ _LACKING = f"""
         WHERE item_id = i.id AND version_id = %(version)s AND {on_display_sql("p")}
       )
 """
-# Subqueries keep this to three index probes for each label, whatever the planner believes of the tables.
+# Subqueries keep this to two index probes for each label and scheme, whatever the planner believes.
 _RUNNING = f"""
-    SELECT json_build_array(gold, judged, count(*))::text FROM (
-        SELECT
-            (SELECT value FROM annotation_gold WHERE item_id = l.item_id AND scheme = %(scheme)s) AS gold,
+    WITH i AS MATERIALIZED (
+        SELECT id, shown_since, shown_before FROM annotation_item WHERE id = ANY(ARRAY(
+            SELECT item_id FROM annotation_label WHERE project_id = %(project)s
+            ORDER BY id DESC LIMIT %(labels)s
+        ))
+    )
+    SELECT scheme, json_agg(json_build_array(gold, judged, items))::text FROM (
+        SELECT v.scheme,
+            (SELECT value FROM annotation_gold WHERE item_id = i.id AND scheme = v.scheme) AS gold,
             (
-                SELECT value FROM judging_prediction p WHERE item_id = l.item_id AND version_id = %(version)s
-                    AND (SELECT {on_display_sql("p")} FROM annotation_item i WHERE id = l.item_id)
-            ) AS judged
-        FROM (
-            SELECT DISTINCT item_id FROM (
-                SELECT item_id FROM annotation_label WHERE project_id = %(project)s
-                ORDER BY id DESC LIMIT %(labels)s
-            ) latest
-        ) l
-        WHERE NOT EXISTS (
-            SELECT FROM judging_promptversion WHERE id = %(version)s AND l.item_id = ANY(learned_from)
-        )
-    ) pairs GROUP BY gold, judged
+                SELECT value FROM judging_prediction p
+                WHERE item_id = i.id AND version_id = v.id AND {on_display_sql("p")}
+            ) AS judged,
+            count(*) AS items
+        FROM judging_promptversion v, i
+        WHERE v.id = ANY(%(versions)s::bigint[]) AND i.id <> ALL(v.learned_from) GROUP BY 1, 2, 3
+    ) cells GROUP BY scheme
 """
 
 
@@ -108,15 +111,24 @@ def inline_verdicts(project: Project, item: Item) -> list[dict[str, Any]]:
                     "reasoning": stored.reasoning,
                     "judge": stored.judge,
                     "shortened": stored.shortened,
-                    "agreement": _running_agreement(project, scheme, stored.version),
                 }
             )
-    return verdicts
+    running = _running_agreement(
+        project, {each["scheme"]: current[each["scheme"]].version for each in verdicts}
+    )
+    return [each | {"agreement": running[each["scheme"]]} for each in verdicts]
 
 
-def _running_agreement(project: Project, scheme: Scheme, version: int) -> dict[str, Any]:
-    params = {"project": project.pk, "scheme": scheme.name, "version": version, "labels": RUNNING_LABELS}
-    labels = scheme.categories or ()
-    cells = (load_json(cell) for (cell,) in fetch(_RUNNING, params))
-    table = Confusion.from_cells((cell for cell in cells if cell[0] in labels and cell[1] in labels), labels)
-    return {"kappa": cohen_kappa(table).value, "agreement_rate": accuracy(table).value, "n": table.n}
+def _running_agreement(project: Project, versions: dict[str, int]) -> dict[str, dict[str, Any]]:
+    """By scheme, given its current version."""
+    if not versions:
+        return {}
+    looked_back = min(RUNNING_LABELS, RUNNING_PAIRS // len(versions))
+    params = {"project": project.pk, "versions": list(versions.values()), "labels": looked_back}
+    counted, running = dict(fetch(_RUNNING, params)), {}
+    for name in versions:
+        labels = TaskSettings.of(project).scheme(name).categories or ()
+        known, cells = set(labels), msgspec.json.decode(counted.get(name, "[]"))
+        table = Confusion.from_cells((cell for cell in cells if known.issuperset(cell[:2])), labels)
+        running[name] = {"kappa": kappa_value(table), "agreement_rate": accuracy(table).value, "n": table.n}
+    return running

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+import msgspec
+
 from annotation.blindness import expose
 from annotation.models import Exposure, Label, on_display
 from judging.alignment.counting import PAIRS
@@ -14,7 +16,6 @@ from judging.alignment.tally import Cell, Tally, items_in
 from judging.models import PromptVersion
 from tenancy.access import Access
 from tenancy.sql import as_json, fetch
-from tenancy.text import load_json
 
 
 class Kind(StrEnum):
@@ -121,7 +122,7 @@ def pairs_of(
             "limit": limit,
         },
     )
-    return [Pair(*row[:-1], *load_json(row[-1])) for row in rows]
+    return [Pair(*row[:-1], *msgspec.json.decode(row[-1])) for row in rows]
 
 
 def page_of(
@@ -151,4 +152,4 @@ def with_notes(pairs: list[Pair]) -> list[Pair]:
 def show(access: Access, pairs: Sequence[Pair]) -> None:
     """Record that a person is getting these items' verdicts and gold."""
     for kind in Exposure.Kind:
-        expose(access, [pair.item_id for pair in pairs], kind)
+        expose(access, {pair.item_id for pair in pairs}, kind)

@@ -17,6 +17,8 @@ from tenancy.errors import Refused
 from tenancy.models import Project
 
 MOST_VERDICTS_SHOWN = 20
+# With more, the overview shows each large version's last count.
+FEW_SCHEMES = 10
 
 
 def overview_panel(access: Access) -> SafeString | None:
@@ -25,7 +27,7 @@ def overview_panel(access: Access) -> SafeString | None:
     context = {
         "access": access,
         "project": access.project,
-        "reports": build_reports(access.project, schemes, brief=True),
+        "reports": build_reports(access.project, schemes, brief=True, hurried=len(schemes) > FEW_SCHEMES),
     }
     return render_to_string("judging/alignment/overview.html", context)
 

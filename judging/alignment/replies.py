@@ -109,13 +109,14 @@ class SchemeAlignment(BaseModel):
     counted_at: datetime | None
 
 
-def _scheme_reply(access: Access, report: Report) -> SchemeAlignment:
+def _scheme_reply(access: Access, report: Report, listed_pairs: list[Pair]) -> SchemeAlignment:
+    """Adds the disagreements that it lists to `listed_pairs`."""
     tally, shown, production = report.tally, report.shown, report.production
     pairs: list[Pair] = []
     following = None
     if shown:
         pairs, cursor = page_of(shown.version, DISAGREEMENTS, limit=MOST_DISAGREEMENTS, after=0)
-        show(access, pairs)
+        listed_pairs += pairs
         if cursor:
             path = access.project.url("api-version-items", shown.version.public_id)
             following = f"{path}?kind={DISAGREEMENTS.kind}&cursor={cursor}"
@@ -355,10 +356,13 @@ def report_reply(access: Access, reports: Sequence[Report], asked: str = "") -> 
     named = {report.scheme.name: report for report in reports}
     shown = {name: report.shown.version.public_id if report.shown else None for name, report in named.items()}
     trends = {name: _trend_reply(report) for name, report in named.items()}
+    listed: list[Pair] = []
+    per_schema = {name: _scheme_reply(access, report, listed) for name, report in named.items()}
+    show(access, listed)
     return AlignmentReport(
         prompt_version=asked or next(filter(None, shown.values()), None),
         prompt_version_by_schema=shown,
-        per_schema={name: _scheme_reply(access, report) for name, report in named.items()},
+        per_schema=per_schema,
         prompt_versions=history_reply(reports),
         kappa_trend=next(iter(trends.values()), None),
         kappa_trends=trends,

@@ -180,7 +180,7 @@ def build_reports(
 ) -> list[Report]:
     """With `brief`, each history holds only the shown version, so that no other is counted.
 
-    `hurried` is for callers that want the history but show none of its figures.
+    `hurried` is for callers that show no figures, or for which a large version's last count will do.
     """
     if asked and asked.scheme not in (scheme.name for scheme in schemes):
         raise NotFound(f"{asked} answers {asked.scheme}, which is not a judged single-choice scheme.")

@@ -16,7 +16,14 @@ from annotation.settings import TaskSettings
 from jobs.models import Job, Status
 from judging.alignment.pairs import DISAGREEMENTS, Kind, Selection, page_of, pairs_of, show, with_notes
 from judging.alignment.replies import report_reply
-from judging.alignment.report import Report, build_report, build_reports, listed_version, reported_schemes
+from judging.alignment.report import (
+    Report,
+    build_report,
+    build_reports,
+    listed_version,
+    reported_scheme,
+    reported_schemes,
+)
 from judging.models import PromptVersion
 from judging.runs.start import KIND as RUN
 from judging.runs.start import unfinished_runs
@@ -41,7 +48,10 @@ def asked_version(request: HttpRequest, param: str = "prompt_version") -> Prompt
 
 def alignment_reply(request: HttpRequest, access: Access) -> Any:
     asked = asked_version(request)
-    reports = build_reports(access.project, reported_schemes(access.project), asked)
+    project, name = access.project, request.GET.get("scheme")
+    reports = build_reports(
+        project, [reported_scheme(project, name)] if name else reported_schemes(project), asked
+    )
     return report_reply(access, reports, asked.public_id if asked else "")
 
 
