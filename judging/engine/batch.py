@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 from annotation.items import lock_items, payloads
 from jobs.models import Job, Status
@@ -18,16 +19,27 @@ from judging.predictions import Judged
 from tenancy.sql import as_json, fetch, retried
 
 SAVE_SECONDS = 0.5
+# Of payloads, for each call at once. Many runs share one process.
+BYTES_PER_SLOT = 128 * 1024
 
 Keep = Callable[[PromptVersion, list[Judged]], None]
 
 
-def load_tasks(version: PromptVersion, items: Sequence[int]) -> deque[Task]:
+def load_tasks(version: PromptVersion, items: Sequence[int], slots: int) -> tuple[deque[Task], set[int]]:
+    """The first of the items, as many as may be held in memory, and those among them that are deleted."""
+    found: dict[int, tuple[int, Any]] = {}
+    asked, size, more = 0, 0, 2 * slots
+    while more > 0 and (part := items[asked : asked + more]):
+        found |= (loaded := payloads(part))
+        asked += len(part)
+        size += sum(len(as_json(data)) for _, data in loaded.values())
+        # The next ones may be far larger than those seen, so their number grows by stages.
+        more = min(8 * asked, (BYTES_PER_SLOT * slots - size) * asked // max(size, 1))
     cached: dict[int, dict[tuple[int, int], Verdict]] = defaultdict(dict)
-    for verdict in Verdict.objects.filter(version=version, item__in=items):
+    for verdict in Verdict.objects.filter(version=version, item__in=list(found)):
         cached[verdict.item_id][verdict.digest, verdict.sample] = verdict
-    found = payloads(items)
-    return deque(Task(item, *found[item], cached[item]) for item in items if item in found)
+    tasks = deque(Task(item, *found[item], cached[item]) for item in items if item in found)
+    return tasks, set(items[:asked]) - found.keys()
 
 
 @dataclass

@@ -84,8 +84,8 @@ def _advance(job: Job, work: Work, version: PromptVersion, progress: Progress) -
         return setbacks.without_slots(grant)
     try:
         task, started = TaskSettings.of(project), time.monotonic()
-        tasks = load_tasks(version, grant.items)
-        progress.remove(job, set(grant.items) - {each.item_id for each in tasks})  # deleted meanwhile
+        tasks, deleted = load_tasks(version, grant.items, grant.slots)
+        progress.remove(job, deleted)
         caller = Caller(model, connection, price, Stake(grant.allowance, job))
         scheme = task.scheme(version.scheme)
         sampler = Sampler(version, scheme, task, caller, work.k, work.stop_early, tasks, grant.slots)

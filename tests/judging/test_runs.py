@@ -347,6 +347,13 @@ def test_a_single_question_leaves_room_for_its_prompt_in_a_small_context(project
     assert model.calls[0].body["max_tokens"] == 2048
 
 
+def test_a_step_holds_few_large_items_in_memory(project, connect):
+    connect(config={"concurrency": 2})
+    add_items(project, 10, data=lambda n: {"text": f"Task {n}. " * 20_000})
+    job = take_step(start(project))
+    assert job.done <= 4 and (run_out(job).status, Prediction.objects.count()) == ("done", 10)
+
+
 def test_queries_do_not_grow_with_the_items(project, connect, django_assert_max_num_queries, monkeypatch):
     monkeypatch.setattr("judging.engine.batch.SAVE_SECONDS", 60)
     monkeypatch.setattr("judging.engine.step.SHORTEST_STEP_SECONDS", 60)
