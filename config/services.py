@@ -1,9 +1,11 @@
 """The long-running processes: web, worker and beat."""
 
+import ctypes
 import errno
 import gc
 import multiprocessing.connection
 import os
+import platform
 import signal
 import socket
 import threading
@@ -28,6 +30,7 @@ from config.home import StartupError
 from config.supervisor import STOP_SECONDS, lead_own_group
 from jobs.runner import CALLS_QUEUE
 
+M_MMAP_THRESHOLD = -3
 SHARED_MODULES = ["celery.apps.worker", "celery.bin.celery", "kombu.transport.redis"]
 
 
@@ -134,6 +137,9 @@ def run_worker(slots: int) -> None:
 
 def _run_threads() -> None:
     lead_own_group()
+    # This process is never replaced, as a slot is, and glibc would keep each thread's large blocks for good.
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 128 * 1024)
     _consume("--pool=threads", f"--concurrency={settings.WORKER_THREADS}", f"--queues={CALLS_QUEUE}")
 
 
