@@ -22,6 +22,9 @@ from annotation.manage.adjudication import awaiting_decision
 from annotation.models import Assignment, Item
 from annotation.settings import TaskSettings
 from benchmarks.harness import Assay, fill, report, running
+from calibration.estimates.figures import MANY_LABELS
+from calibration.estimates.shapes import EstimatesQuery
+from calibration.estimates.snapshots import recent_estimates
 from judging.imports import imported_version
 from judging.models import CurrentVersion
 from judging.predictions import write_predictions
@@ -149,6 +152,10 @@ def main() -> None:
         for name in options.shapes:
             with assay.project(settings_of(SHAPES[name]), org=name) as project:
                 simulate(project, SHAPES[name], options.labelled)
+                if SHAPES[name].labels > MANY_LABELS:  # as a worker would
+                    started = time.process_time()
+                    recent_estimates(project, TaskSettings.of(project).scheme("q0"), EstimatesQuery())
+                    report(f"{name}: Production figures, a job", f"{time.process_time() - started:.1f} s")
                 for page, request in requests(assay, project):
                     measure_cpu(f"{name}: {page}", request)
 

@@ -48,6 +48,8 @@ WEEKS = 26
 JUDGED_TO_CORRECT = 0.95
 # With fewer of the audit's items judged, kappa's sample ends at the first that has no verdict.
 JUDGED_TO_COMPARE = 0.9
+# With a stratum for each of more labels, most would have no audit item, and the cost would be their square.
+MANY_LABELS = 20
 NO_JUDGE = "The scheme has no judge yet."
 NOT_JUDGED = "The judge has no verdict on the audit's items yet. Run it on the labelled items."
 
@@ -61,10 +63,6 @@ def estimated_schemes(project: Project) -> list[Scheme]:
 
 def labels_of(scheme: Scheme) -> Sequence[Any]:
     return scheme.categories or [option.name for option in scheme.options]
-
-
-def has_label(answer: Hashable, label: Any) -> bool:
-    return label in answer if isinstance(answer, tuple) else answer == label
 
 
 @dataclass(frozen=True)
@@ -185,7 +183,9 @@ class Estimator:
         )
 
     def _holding(self, label: Any) -> Mask:
-        return np.array([has_label(answer, label) for answer in self.answers])
+        if self.scheme.categories:
+            return np.arange(len(self.answers)) == self.answers[label]
+        return np.array([isinstance(answer, tuple) and label in answer for answer in self.answers])
 
     def rate(self, label: Any, traffic: Counts, sample: Audited) -> Bounded:
         holds = self._holding(label)
@@ -200,11 +200,12 @@ class Estimator:
         )
 
     def _strata(self, holds: Mask) -> Ints:
-        """Each possible verdict's stratum. Sets of labels are too many, so they are split on one label."""
+        """Each possible verdict's stratum. Sets of labels, or too many labels, are split on one label."""
         places = np.arange(len(holds))
         if not self.corrects:
             return places * 0
-        return places if self.scheme.categories else np.where(places > 1, 2 + holds, places)
+        few = self.scheme.categories and len(self.labels) <= MANY_LABELS
+        return places if few else np.where(places > 1, 2 + holds, places)
 
     def agreement(self, sample: Audited, pairs: Audited) -> list[Bounded]:
         """Kappa and accuracy. Nobody asks a judge about what was skipped, so that may have any verdict."""

@@ -8,7 +8,7 @@ from django.utils import timezone
 from annotation.models import Item
 from annotation.schemes import Scheme
 from annotation.settings import TaskSettings
-from calibration.estimates.figures import labels_of, work_out
+from calibration.estimates.figures import MANY_LABELS, labels_of, work_out
 from calibration.estimates.models import EstimateSnapshot
 from calibration.estimates.shapes import EstimatesQuery, SchemeEstimates
 from jobs.models import Job
@@ -27,7 +27,7 @@ KEPT_FOR = timedelta(days=30)
 def estimates_or_job(project: Project, scheme: Scheme, query: EstimatesQuery) -> SchemeEstimates | Job:
     """At once: the figures, perhaps of a while ago, or else the job that is working them out."""
     version = current_version(project, scheme.name)
-    if not _is_large():
+    if len(labels_of(scheme)) <= MANY_LABELS and not _is_large():
         return work_out(scheme, version, query)
     key = _key(scheme, version, query)
     snapshot = EstimateSnapshot.objects.filter(key=key).first()

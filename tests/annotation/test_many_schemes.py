@@ -4,6 +4,11 @@ from django.test.utils import CaptureQueriesContext
 
 from annotation.labels import NewLabel, import_labels
 from annotation.models import Item
+from annotation.settings import TaskSettings
+from calibration.estimates.figures import MANY_LABELS
+from calibration.estimates.shapes import EstimatesQuery
+from calibration.estimates.snapshots import estimates_or_job
+from jobs.models import Job
 from judging.alignment.inline import inline_verdicts
 from tests.conftest import OUTCOME
 from tests.judging.scenes import F, S, add_labelled, add_verdicts, report_of
@@ -42,3 +47,16 @@ def test_agreement_is_shown_a_scheme_at_a_time(project, manager):
     )
     assert ("on q0 is almost perfect" in first, "on q1 is" in first) == (True, False)
     assert "on q1 is worse than chance" in second
+
+
+def test_rates_of_many_labels_are_corrected_in_the_background(project, configure, drain_jobs):
+    labels = [f"topic-{n}" for n in range(MANY_LABELS + 5)]
+    configure(annotation_schemes=[OUTCOME | {"labels": labels}], audit={"share": 1})
+    truth = labels[:1] * 25 + labels
+    add_labelled(project, truth)
+    add_verdicts(project, truth[::-1])
+    scheme = TaskSettings.of(project).scheme("outcome")
+    assert isinstance(estimates_or_job(project, scheme, EstimatesQuery()), Job)
+    drain_jobs()
+    rates = estimates_or_job(project, scheme, EstimatesQuery()).rates
+    assert [rates[label].value for label in labels] == pytest.approx([0.52] + [0.02] * 24)
