@@ -24,9 +24,9 @@ class ScopedProject(Value):
     def __init__(self, pk: int) -> None:
         super().__init__(pk, BigIntegerField())
 
-    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[int]]:
         listed = any(map(_lists_keys, compiler.query.where.children))
-        return "(SELECT %s::bigint)" if listed else "%s", [self.value]
+        return "(SELECT %s::bigint)" if listed else "%s", (self.value,)
 
 
 def _lists_keys(condition: object) -> bool:
