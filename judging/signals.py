@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from django.contrib.postgres.aggregates import ArrayAgg
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q
 
@@ -13,9 +12,16 @@ from jobs.models import Job
 from jobs.runner import Outcome, carry_on, finish, start_job
 from judging.models import CurrentVersion, Prediction, PromptVersion
 from tenancy.models import Project
+from tenancy.sql import fetch
 
 KIND = "judge-signals"
 BATCH = 2000
+# Written by hand, since each late span of a trace asks it.
+_JUDGED = """
+    SELECT c.scheme, array_agg(p.item_id) FROM judging_currentversion c
+    JOIN judging_prediction p USING (version_id)
+    WHERE c.project_id = %s AND p.item_id = ANY(%s::bigint[]) GROUP BY 1
+"""
 
 
 @transaction.atomic
@@ -35,8 +41,7 @@ def write_signals(project: Project, scheme: str, items: Sequence[int]) -> None:
 def on_items_changed(project: Project, change: Change, items: Sequence[int]) -> None:
     """A verdict on text that is no longer displayed must not rank the item."""
     if change is Change.DISPLAY:
-        judged = Prediction.objects.filter(item__in=items, version__currency__isnull=False)
-        for scheme, found in judged.values_list("version__scheme").annotate(found=ArrayAgg("item")):
+        for scheme, found in fetch(_JUDGED, [project.pk, list(items)]):
             write_signals(project, scheme, found)
 
 

@@ -1,5 +1,7 @@
 """Takes evaluators' scores, and rules on verdict columns, out of the badges that blind reviewers see."""
 
+from typing import Any
+
 from django.db import migrations
 
 from tenancy.sql import fetch
@@ -17,7 +19,7 @@ MARK = """
 """
 
 
-def mark_scores(apps, schema_editor):
+def mark_scores(apps: Any, schema_editor: object) -> None:
     Project, Job = apps.get_model("tenancy", "Project"), apps.get_model("jobs", "Job")
     fetch(MARK)
     for project in Project._base_manager.all():

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import defaultdict
+from typing import Any
 
 import msgspec
 from django.db import migrations
@@ -32,7 +33,7 @@ MARK = """
 """
 
 
-def find_changed_items(apps, schema_editor):
+def find_changed_items(apps: Any, schema_editor: object) -> None:
     Project, Job = apps.get_model("tenancy", "Project"), apps.get_model("jobs", "Job")
     for project in Project._base_manager.all():
         resent = [item for (item,) in fetch(RESENT, {"project": project.pk})]
@@ -44,8 +45,9 @@ def find_changed_items(apps, schema_editor):
                 Job._base_manager.create(project=project, kind="judge-signals", params={"version": version})
 
 
-def mark(project, items):
-    settings, texts = TaskSettings.of(project), defaultdict(dict)
+def mark(project: Any, items: list[int]) -> int:
+    settings = TaskSettings.of(project)
+    texts: defaultdict[int, dict[int, str]] = defaultdict(dict)
     for item, content, data in fetch(CONTENTS, [items]):
         texts[item][content] = view_as_text(build_view(settings, msgspec.json.decode(data))).text
     now = {item: contents[max(contents)] for item, contents in texts.items()}
@@ -57,7 +59,7 @@ def mark(project, items):
             alike[item][content] = (
                 length == len(now[item]) if imported else digests == [digest] * len(digests)
             )
-    changed = [
+    changed: list[dict[str, Any]] = [
         {"id": item, "before": [content for content, same in contents.items() if same]}
         for item, contents in alike.items()
         if not all(contents.values())

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from annotation.items import item_named
+from annotation.items import NewItem, item_named, store_items
 from annotation.labels import NewLabel, adjudicate, import_labels
 from ingestion.langfuse.models import LangfuseSource, OutgoingScore
 from ingestion.langfuse.sources import remove_source
@@ -92,6 +92,17 @@ def test_a_lost_reply_and_a_change_on_a_later_day_double_nothing(
     adjudicate(person().access, item_named("a"), {"outcome": "success"})
     poll()
     assert written(traced) == [("a", "success")]
+
+
+def test_scores_of_an_earlier_text_are_withdrawn(traced, connect, poll, label, project):
+    connect(traced, writeback=True)
+    label("a", "failure")
+    import_verdicts(project, [{"item": "a", "judge": "mine", "scheme": "outcome", "samples": ["failure"]}])
+    poll()
+    assert written(traced) == written(traced, "assay.judge.outcome") == [("a", "failure")]
+    store_items(project, [NewItem("a", {"output": "A later answer."})])
+    poll()
+    assert written(traced) == written(traced, "assay.judge.outcome") == []
 
 
 def test_a_tie_withdraws_the_score_until_it_is_adjudicated(traced, connect, poll, label, person):
