@@ -31,7 +31,13 @@ from config.supervisor import STOP_SECONDS, lead_own_group
 from jobs.runner import CALLS_QUEUE
 
 M_MMAP_THRESHOLD = -3
-SHARED_MODULES = ["celery.apps.worker", "celery.bin.celery", "kombu.transport.redis"]
+SHARED_MODULES = [
+    "celery.apps.worker",
+    "celery.bin.celery",
+    "kombu.transport.redis",
+    "aiohttp",
+    "genai_prices.data",
+]
 
 
 def listen(host: str, port: int) -> socket.socket:
