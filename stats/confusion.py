@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 from stats.figure import SEED, Floats, Ints
 
 DRAWS = 2000
+# Only a scheme with very many labels fills so many cells, and a page may hold a dozen of its tables.
+MANY_CELLS, DRAWS_OF_MANY_CELLS = 300, 500
 # Keeps the cost of drawing linear in the labels when a scheme has very many.
 MAX_PRIOR_CELLS = 132
 
@@ -143,7 +145,8 @@ class Confusion:
         rows, columns = np.nonzero(mean)
         scale = variance[rows, columns] / mean[rows, columns]
         rng = np.random.default_rng(SEED)
-        mass = rng.standard_gamma(mean[rows, columns] / scale, (DRAWS, len(rows))) * scale
+        draws = DRAWS if len(rows) <= MANY_CELLS else DRAWS_OF_MANY_CELLS
+        mass = rng.standard_gamma(mean[rows, columns] / scale, (draws, len(rows))) * scale
         return Tables(mass / mass.sum(1, keepdims=True), rows, columns, self.k)
 
     def _prior(self) -> Floats:
