@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from ingestion.limits import MB
 from tenancy.errors import Refused
 from tenancy.models import Organisation, Project
-from tenancy.sql import THE_PROJECT, fetch
+from tenancy.sql import PROJECT_BOTH_WAYS, fetch
 
 
 class StorageFull(Refused):
@@ -18,7 +18,7 @@ def weigh(project: Project, ids: Iterable[str]) -> int:
         f"""
         SELECT coalesce(sum(pg_column_size(c.data)), 0)
         FROM annotation_item i JOIN annotation_content c ON c.item_id = i.id
-        WHERE i.{THE_PROJECT} AND i.external_id = ANY(%(ids)s::text[])
+        WHERE i.project_id = {PROJECT_BOTH_WAYS} AND i.external_id = ANY(%(ids)s::text[])
         """,
         {"project": project.pk, "ids": list(ids)},
     )[0][0]

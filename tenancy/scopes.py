@@ -10,23 +10,24 @@ from django_scopes import scope, scopes_disabled
 
 from tenancy.errors import NotFound
 from tenancy.models import Project
+from tenancy.sql import PROJECT_BOTH_WAYS
 
 # A list of values of one of these picks out a few rows, through an index of its own.
 _KEYS = {"id", "item_id", "external_id", "trace_id", "score_id"}
 
 
 class ScopedProject(Value):
-    """The project's id, which a query that lists its rows hides from the planner as `sql.THE_PROJECT` does.
+    """The project's id, which a query that lists its rows gives as `sql.PROJECT_BOTH_WAYS`.
 
-    Other queries show it, since a small project must not be planned for as if it were its large neighbour.
+    Other queries give it plainly, since a small project must not be taken for its large neighbour.
     """
 
     def __init__(self, pk: int) -> None:
         super().__init__(pk, BigIntegerField())
 
-    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[int]]:
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[int, ...]]:
         listed = any(map(_lists_keys, compiler.query.where.children))
-        return "(SELECT %s::bigint)" if listed else "%s", (self.value,)
+        return (PROJECT_BOTH_WAYS % {"project": "%s"}, (self.value,) * 2) if listed else ("%s", (self.value,))
 
 
 def _lists_keys(condition: object) -> bool:

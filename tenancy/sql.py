@@ -21,6 +21,9 @@ DEADLOCK_RETRIES = 5
 # Given a project that its statistics have not seen, PostgreSQL expects one row and takes any index that leads
 # with the project, which reads all of it. A subquery hides the value, so it plans for an average project.
 THE_PROJECT = "project_id = (SELECT %(project)s::bigint)"
+# For a query that lists its rows. Named both ways, the project is taken to be its known size plus the
+# average, so that reading all of it does not look cheap for a large project either.
+PROJECT_BOTH_WAYS = "ANY(ARRAY[%(project)s::bigint, (SELECT %(project)s::bigint)])"
 
 
 def fetch(sql: str, params: Params = (), *, prepared: bool = False) -> list[tuple[Any, ...]]:

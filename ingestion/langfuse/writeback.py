@@ -20,7 +20,7 @@ from ingestion.langfuse.settings import WritebackSettings
 from ingestion.settings import IngestionSettings
 from judging.models import CurrentVersion, Prediction
 from tenancy.models import Project
-from tenancy.sql import THE_PROJECT, fetch
+from tenancy.sql import PROJECT_BOTH_WAYS, fetch
 
 State = OutgoingScore.State
 _BATCH = 500
@@ -33,7 +33,7 @@ _NOTE = f"""
     SELECT i.project_id, s.id, i.id
     FROM annotation_item i
     JOIN {LangfuseSource._meta.db_table} s ON s.project_id = i.project_id
-    WHERE i.{THE_PROJECT} AND (
+    WHERE i.project_id = {PROJECT_BOTH_WAYS} AND (
         SELECT stored FROM {RemoteTrace._meta.db_table} WHERE source_id = s.id AND trace_id = i.external_id
     ) AND
 """

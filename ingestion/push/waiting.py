@@ -19,7 +19,7 @@ from ingestion.storage import check_room
 from tenancy.errors import Refused
 from tenancy.models import Project
 from tenancy.scopes import project_scope
-from tenancy.sql import THE_PROJECT, fetch, retried
+from tenancy.sql import PROJECT_BOTH_WAYS, fetch, retried
 
 logger = logging.getLogger(__name__)
 
@@ -66,8 +66,8 @@ def _release(project: Project, trace_ids: Collection[str], arrived: Mapping[str,
         return
     waited: dict[str, list[Span]] = {trace_id: [] for trace_id in sorted(trace_ids)}
     taken = fetch(
-        f"DELETE FROM {WaitingSpans._meta.db_table} WHERE {THE_PROJECT} AND trace_id = ANY(%(ids)s::text[]) "
-        "RETURNING id, trace_id, spans",
+        f"DELETE FROM {WaitingSpans._meta.db_table} WHERE project_id = {PROJECT_BOTH_WAYS} "
+        "AND trace_id = ANY(%(ids)s::text[]) RETURNING id, trace_id, spans",
         {"project": project.pk, "ids": list(waited)},
     )
     for _, trace_id, spans in sorted(taken):

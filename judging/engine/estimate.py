@@ -87,13 +87,14 @@ def estimate_one(project: Project, version: PromptVersion, items: QuerySet[Item]
 def _spread(items: QuerySet[Item], count: int) -> list[int]:
     """Some from all over the items, since a file's first rows may be unlike the rest."""
     ids = items.values_list("pk", flat=True)
-    ends = Item.objects.aggregate(first=Min("pk", default=0), last=Max("pk", default=0))
-    span = range(ends["first"], ends["last"] + 1)
-    # Trying random ids spares a large project from being read whole.
-    tries = MEASURED_ITEMS * len(span) // count
-    tried = Random(0).sample(span, tries) if tries <= MOST_IDS_TRIED < count else []
-    if tried and (found := list(ids.filter(pk__in=among(tried))[: 2 * MEASURED_ITEMS])):
-        return found
+    if count > MOST_IDS_TRIED:
+        ends = Item.objects.aggregate(first=Min("pk", default=0), last=Max("pk", default=0))
+        span = range(ends["first"], ends["last"] + 1)
+        # Trying random ids spares a large project from being read whole.
+        tries = MEASURED_ITEMS * len(span) // count
+        tried = Random(0).sample(span, tries) if tries <= MOST_IDS_TRIED else []
+        if tried and (found := list(ids.filter(pk__in=among(tried))[: 2 * MEASURED_ITEMS])):
+            return found
     return list(ids.filter(audit_draw__lte=MEASURED_ITEMS / count)[:MEASURED_ITEMS]) or list(
         ids[:MEASURED_ITEMS]
     )

@@ -5,7 +5,7 @@ from collections import Counter
 from django.db import connection
 from django.utils import timezone
 
-from annotation.items import NewItem, delete_items, store_items
+from annotation.items import NewItem, delete_items, payloads, store_items
 from annotation.models import Item
 from ingestion import storage
 from ingestion.labels import take_labels
@@ -16,6 +16,7 @@ from jobs.models import Job
 from judging.imports import import_verdicts
 from judging.runs.arrivals import judge_soon
 from judging.versions import make_current, working_version
+from tenancy.models import Project
 from tenancy.sql import fetch
 from tests.fakes.langfuse import FakeLangfuse
 from tests.fakes.llm import FakeModel
@@ -23,7 +24,7 @@ from tests.judging.runs import run, run_out
 
 NEW_ITEMS = 1500
 ROWS_READ = """
-    SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class WHERE relname ~ '^(item_|annotation_item)'
+    SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'annotation_item'
 """
 
 
@@ -61,6 +62,21 @@ def test_looking_up_a_few_items_of_a_new_project_reads_only_those(project, make_
             assert run_out(Job.objects.get(kind="judge-arrivals")).done == 10
             assert delete_items(project, items) == 20
     assert {sql: rows for sql, rows in most.items() if rows > NEW_ITEMS / 2} == {}
+
+
+def test_a_large_project_among_small_ones_is_not_taken_for_an_average_one(project, make_project):
+    small = [Project(organisation=project.organisation, slug=f"small-{n}") for n in range(60)]
+    for each in Project.objects.bulk_create(small):
+        store_items(each, [NewItem(str(n), {}) for n in range(3)])
+    ids = store_items(project, [NewItem(str(n), {}) for n in range(8000)]).ids
+    fetch("ANALYZE annotation_item")
+    names = list(ids)[::25]
+    [(before,)] = fetch(ROWS_READ)
+    assert (
+        len(Item.objects.filter(external_id__in=names)) == len(payloads(ids[name] for name in names)) == 320
+    )
+    assert storage.weigh(project, names)
+    assert fetch(ROWS_READ)[0][0] - before < 8000
 
 
 def test_other_queries_are_planned_for_the_project_itself(project):
