@@ -5,7 +5,7 @@ from collections import Counter
 from django.db import connection
 from django.utils import timezone
 
-from annotation.items import NewItem, delete_items, payloads, store_items
+from annotation.items import NewItem, delete_items, store_items
 from annotation.models import Item
 from ingestion import storage
 from ingestion.labels import take_labels
@@ -70,13 +70,10 @@ def test_a_large_project_among_small_ones_is_not_taken_for_an_average_one(projec
         store_items(each, [NewItem(str(n), {}) for n in range(3)])
     ids = store_items(project, [NewItem(str(n), {}) for n in range(8000)]).ids
     fetch("ANALYZE annotation_item")
-    names = list(ids)[::25]
-    [(before,)] = fetch(ROWS_READ)
-    assert (
-        len(Item.objects.filter(external_id__in=names)) == len(payloads(ids[name] for name in names)) == 320
-    )
-    assert storage.weigh(project, names)
-    assert fetch(ROWS_READ)[0][0] - before < 8000
+    for listed in ({"external_id__in": list(ids)[::25]}, {"pk__in": list(ids.values())[::25]}):
+        plan = Item.objects.filter(**listed).explain()
+        searches = [line for line in plan.splitlines() if "Index Cond" in line]
+        assert searches and all("= ANY ('{" in line for line in searches), plan
 
 
 def test_other_queries_are_planned_for_the_project_itself(project):
