@@ -95,7 +95,7 @@ CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 
 WEB_PROCESSES = _number("ASSAY_WEB_PROCESSES", 2)
 WEB_THREADS = _number("ASSAY_WEB_THREADS", 16)
-WORKER_SLOTS = _number("ASSAY_WORKER_SLOTS", 3)
+WORKER_SLOTS = _number("ASSAY_WORKER_SLOTS", 2)
 WORKER_THREADS = _number("ASSAY_WORKER_THREADS", 32)
 # A slot that has grown past this is replaced after its task, which gives the memory back.
 CELERY_WORKER_MAX_MEMORY_PER_CHILD = 1024 * _number("ASSAY_WORKER_SLOT_MB", 220)
