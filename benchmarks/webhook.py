@@ -26,12 +26,12 @@ _encode = msgspec.json.encode
 _numbers = count(10**7)
 
 
-def singles(client: Client, times: int) -> Timings:
+def singles(clients: list[Client], times: int) -> Timings:
     def sender(own: Client) -> Callable[[], object]:
         bodies = [_encode(trace(next(_numbers))) for _ in range(times + 2)]
         return lambda: own.post(WEBHOOK, body=bodies.pop())
 
-    return measure_together([sender(client.copy()) for _ in range(CLIENTS)], times)
+    return measure_together([sender(client) for client in clients], times)
 
 
 def batches(client: Client, path: str, body: Callable[[int], Any], size: int, times: int) -> str:
@@ -73,7 +73,12 @@ def main() -> None:
         assert durability == [("on", "on")]
         fill(project, options.items)
         client = assay.api(project, "ingest")
-        report(f"Single traces, {CLIENTS} clients", singles(client, options.requests))
+        for keys, clients in {
+            "one key": [client.copy() for _ in range(CLIENTS)],
+            "a key each": [assay.api(project, "ingest") for _ in range(CLIENTS)],
+        }.items():
+            report(f"Single traces, {CLIENTS} clients, {keys}", singles(clients, options.requests))
+        report("Single traces, one client", singles([client], options.requests))
         report("Batches of 100", batches(client, WEBHOOK, plain, 100, 30))
         report("Batches of 1,000", batches(client, WEBHOOK, plain, 1000, 8))
         report("OTLP, 100 traces of 5 spans a request", batches(client, "/v1/traces", otlp, 100, 10))

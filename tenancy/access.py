@@ -1,7 +1,9 @@
 """Who is asking, and about which project. Every page and call is let in here."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass
+from functools import lru_cache
 
 from django.http import HttpRequest
 from django_scopes import scopes_disabled
@@ -12,7 +14,7 @@ from tenancy.members import member_for_user
 from tenancy.models import Member, Organisation, Project, User
 from tenancy.ratelimit import count_request
 from tenancy.roles import PERMISSIONS, Permission, Role
-from tenancy.sql import columns, fetch_models
+from tenancy.sql import columns, fetch, fetch_models
 
 CURRENT_PROJECT = "project"
 NO_SUCH_PROJECT = "There is no such project, or you are not a member of it."
@@ -53,15 +55,19 @@ class Access:
 
 _PROJECT = f"SELECT {columns(Project, 'p')}, {columns(Organisation, 'o')}"
 _SELECT = f"{_PROJECT}, {columns(Member, 'm')}"
-_BY_KEY = f"""
-    {_SELECT}, k.role
+_IN_FORCE = """
     FROM tenancy_apikey k
     JOIN tenancy_member m ON m.id = k.member_id AND m.is_active
     JOIN tenancy_project p ON p.id = k.project_id
     JOIN tenancy_organisation o ON o.id = p.organisation_id
     LEFT JOIN tenancy_user u ON u.id = m.user_id
-    WHERE k.digest = %s AND k.revoked_at IS NULL AND (k.expires_at IS NULL OR k.expires_at > now())
-      AND u.is_active IS NOT FALSE
+    WHERE k.revoked_at IS NULL AND (k.expires_at IS NULL OR k.expires_at > now()) AND u.is_active IS NOT FALSE
+"""
+_BY_KEY = f"{_SELECT}, k.role {_IN_FORCE} AND k.digest = %s"
+# The subquery keeps PostgreSQL from planning afresh for each number of keys.
+_BY_KEYS = f"""
+    SELECT k.digest, k.role, p.id, concat(p.xmin, p.ctid, o.xmin, o.ctid) {_IN_FORCE}
+    AND k.digest = ANY((SELECT string_to_array(%s, ','))::text[])
 """
 _OF_USER = """
     FROM tenancy_member m
@@ -147,6 +153,23 @@ def access_by_key(token: str) -> Access:
     if access is None:
         raise NotLoggedIn("This API key is unknown, expired or revoked.")
     return access
+
+
+def project_of_keys(digests: Iterable[str], permission: Permission) -> tuple[Project | None, set[str]]:
+    """Checks several keys of one project at once. Gives the project, and those that have the permission."""
+    found = fetch(_BY_KEYS, [",".join(digests)], prepared=True)
+    if not found:
+        return None, set()
+    *_, project, version = found[0]
+    allowed = {key for key, role, own, _ in found if own == project and permission in PERMISSIONS[role]}
+    return copy(_project_as_of(project, version)), allowed
+
+
+@lru_cache(maxsize=256)
+def _project_as_of(project: int, _version: str) -> Project | None:
+    """Any change to the project's row or its organisation's gives another version."""
+    with scopes_disabled():
+        return Project.objects.select_related("organisation").filter(pk=project).first()
 
 
 def _one(sql: str, params: list[object], *, by_key: bool) -> Access | None:

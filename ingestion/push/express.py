@@ -1,6 +1,6 @@
 """The short way for the commonest request: one small plain trace, sent to the webhook with a key.
 
-Traces that arrive while another is being committed are committed together, so they share the key's check, the
+A project's traces that arrive together are committed together, so they share the check of their keys, the
 transaction and the wait for the disk. Each is still answered only after its own commit. This path has no
 errors of its own: whatever it cannot store goes on to the webhook's view, which stores or refuses it.
 """
@@ -26,8 +26,10 @@ from ingestion.push import generic, tally
 from ingestion.push.grouping import Grouper
 from ingestion.push.receiving import Receipt, is_plain
 from ingestion.settings import IngestionSettings
-from tenancy.access import access_by_key, key_in_headers
+from tenancy.access import key_in_headers, project_of_keys
 from tenancy.errors import Refused
+from tenancy.keys import digest_of
+from tenancy.models import Project
 from tenancy.ratelimit import count_request
 from tenancy.responses import encode_json
 from tenancy.roles import Permission
@@ -44,6 +46,8 @@ _HEADERS = [("Content-Type", "application/json"), ("X-Content-Type-Options", "no
 
 @dataclass(slots=True)
 class _Sent:
+    # The digest of its key.
+    key: str
     data: dict[str, Any]
     receipt: Receipt | None = None
 
@@ -53,12 +57,15 @@ class Express:
 
     def __init__(self, django: WSGIApplication) -> None:
         self.django = django
-        self._grouper = Grouper(_commit)
+        self._grouper = Grouper(self._commit)
+        # The project of each key that has stored a trace. Until then, a key's traces are grouped apart.
+        self._project_of: dict[str, str] = {}
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         started = time.perf_counter()
         if _may_be_plain(environ) and (token := key_in_headers(environ)) and (data := _plain_trace(environ)):
-            self._grouper.join(token, sent := _Sent(data))
+            sent = _Sent(digest_of(token), data)
+            self._grouper.join(self._project_of.get(sent.key, sent.key), sent)
             if sent.receipt:
                 body = encode_json(sent.receipt.reply())
                 start_response("200 OK", [*_HEADERS, ("Content-Length", str(len(body)))])
@@ -67,6 +74,22 @@ class Express:
                 _requests.info("request", extra={"about": about, "ms": milliseconds})
                 return [body]
         return self.django(environ, start_response)
+
+    def _commit(self, _: str, group: list[_Sent]) -> None:
+        # Trying the connection first would cost a round trip. A dead one is replaced for the view.
+        connection.health_check_done = True
+        try:
+            # All of the group came before this check, so nothing sent after a key's revocation gets in.
+            project, allowed = project_of_keys({sent.key for sent in group}, Permission.INGEST)
+            if project and not project.archived_at:
+                self._project_of |= dict.fromkeys(allowed, str(project.pk))
+                with suppress(Refused):
+                    _store(project, [sent for sent in group if sent.key in allowed])
+        except DatabaseError:
+            connection.close()
+        except Exception:
+            # The view takes each trace alone, so only the one that caused this will fail.
+            logger.exception("A group of traces could not be stored together")
 
 
 def _may_be_plain(environ: WSGIEnvironment) -> bool:
@@ -93,24 +116,7 @@ def _plain_trace(environ: WSGIEnvironment) -> dict[str, Any] | None:
     return data if whole and isinstance(data, dict) and is_plain(data) else None
 
 
-def _commit(token: str, group: list[_Sent]) -> None:
-    # Trying the connection first would cost a round trip. A dead one is replaced for the view.
-    connection.health_check_done = True
-    try:
-        with suppress(Refused):
-            _store(token, group)
-    except DatabaseError:
-        connection.close()
-    except Exception:
-        # The view takes each trace alone, so only the one that caused this will fail.
-        logger.exception("A group of traces could not be stored together")
-
-
-def _store(token: str, group: list[_Sent]) -> None:
-    # All of the group had arrived before this check, so nothing sent after a key's revocation gets in.
-    access = access_by_key(token)
-    access.require(Permission.INGEST)
-    project = access.project
+def _store(project: Project, group: list[_Sent]) -> None:
     if not IngestionSettings.of(project).trace_ingestion.enabled:
         return
     properties = TaskSettings.of(project).item_properties

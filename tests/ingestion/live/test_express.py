@@ -5,13 +5,16 @@ import time
 
 import pytest
 from django.db import connection
+from django.utils import timezone
 
 from annotation.models import Item
 from config.logs import JSONFormatter
 from ingestion.push import express, generic, grouping
 from ingestion.push.grouping import Grouper
-from tenancy.keys import revoke_key
-from tenancy.models import ApiKey
+from tenancy.access import project_of_keys
+from tenancy.keys import digest_of, revoke_key
+from tenancy.models import ApiKey, Organisation, Project
+from tenancy.roles import Permission
 from tests.conftest import JSONClient
 from tests.ingestion.live.web_process import WebProcess
 
@@ -101,6 +104,36 @@ def burst(transactional_db, person, monkeypatch):
 def test_a_key_revoked_during_a_burst_is_refused_at_once(burst):
     assert burst(["a", "b"], lambda: revoke_key(ApiKey.objects.get(), actor=None)) == {"a": 401, "b": 401}
     assert set(Item.objects.values_list("external_id", flat=True)) == {"warm", "first"}
+
+
+def test_each_key_in_a_group_is_checked(person):
+    keys = {name: digest_of(person("ingest", name=name).key) for name in ("good", "revoked", "also")}
+    keys |= {"viewer": digest_of(person("viewer").key), "unknown": digest_of("")}
+    revoke_key(ApiKey.objects.get(digest=keys["revoked"]), actor=None)
+    group = [express._Sent(key, {"id": name}) for name, key in keys.items()]
+    WebProcess().application._commit("", group)
+    assert [sent.data["id"] for sent in group if sent.receipt] == ["good", "also"]
+    assert set(Item.objects.values_list("external_id", flat=True)) == {"good", "also"}
+
+
+def test_a_key_of_another_project_never_passes_with_this_ones(person, make_project):
+    keys = [
+        digest_of(person("ingest").key),
+        digest_of(person("ingest", project=make_project(slug="other")).key),
+    ]
+    project, allowed = project_of_keys(keys, Permission.INGEST)
+    assert allowed == {keys[project.slug == "other"]}
+
+
+def test_a_change_to_the_project_or_its_organisation_holds_from_the_next_trace(project, person):
+    api = sender(person("ingest").key)
+    assert api.post(WEBHOOK, {"id": "a"}).status_code == 200
+    Project.objects.update(archived_at=timezone.now())
+    assert api.post(WEBHOOK, {"id": "b"}).status_code == 409
+    Project.objects.update(archived_at=None)
+    assert api.post(WEBHOOK, {"id": "b"}).status_code == 200
+    Organisation.objects.update(max_storage_mb=0)
+    assert api.post(WEBHOOK, {"id": "c"}).status_code == 507
 
 
 def test_a_trace_that_causes_a_fault_fails_alone(burst, monkeypatch):
