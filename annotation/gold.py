@@ -22,6 +22,8 @@ class Revision(NamedTuple):
 
 
 _SHOWN = on_display_sql("l")
+# Seeing the list's length, PostgreSQL would plan a prepared statement again for every label.
+_ITEMS = "ANY((SELECT %(items)s::bigint[])::bigint[])"
 _ANSWERED = "SELECT jsonb_object_keys(answers) FROM annotation_label l WHERE item_id = i.id"
 # A label on an earlier text still takes a place under the cap, but the audit needs another.
 _RECOUNT = f"""
@@ -42,7 +44,7 @@ _RECOUNT = f"""
         ),
         outdated_answers = CASE WHEN shown_since = 0 THEN outdated_answers
             ELSE ARRAY({_ANSWERED} EXCEPT {_ANSWERED} AND {_SHOWN} ORDER BY 1) END
-    WHERE id = ANY(%(items)s::bigint[])
+    WHERE id = {_ITEMS}
 """
 _WRITE_GOLD_AND_RECOUNT = f"""
     WITH decided AS (
@@ -55,7 +57,7 @@ _WRITE_GOLD_AND_RECOUNT = f"""
             = (excluded.value, excluded.adjudicated, excluded.blind_value)
     ), withdrawn AS (
         DELETE FROM annotation_gold g USING decided d
-        WHERE g.item_id = ANY(%(items)s::bigint[])
+        WHERE g.item_id = {_ITEMS}
           AND (g.item_id, g.scheme) = (d.item, d.scheme) AND NOT d.answered
     )
     {_RECOUNT}
@@ -74,9 +76,9 @@ def refresh_gold(project: Project, schemes: Sequence[Scheme], items: Sequence[in
         f"""
         SELECT item_id, annotator_id, answers::text, lane = '{Lane.ADJUDICATION}', saw_verdict, blind,
             (SELECT {_SHOWN} FROM annotation_item i WHERE id = l.item_id)
-        FROM annotation_label l WHERE item_id = ANY(%s::bigint[]) ORDER BY item_id, id
+        FROM annotation_label l WHERE item_id = {_ITEMS} ORDER BY item_id, id
         """,
-        [list(items)],
+        {"items": list(items)},
         prepared=len(items) == 1,
     ):
         history[item].append(Revision(annotator, msgspec.json.decode(answers), *flags))

@@ -153,9 +153,9 @@ def has_work(access: Access) -> bool:
 
 
 def quota_reached(access: Access) -> bool:
-    quota = TaskSettings.of(access.project).quota
-    submitted = Assignment.objects.filter(member=access.member, state=State.SUBMITTED)
-    return quota is not None and submitted.count() >= quota
+    if (quota := TaskSettings.of(access.project).quota) is None:
+        return False
+    return Assignment.objects.filter(member=access.member, state=State.SUBMITTED).count() >= quota
 
 
 def _take_turn(access: Access) -> int:
