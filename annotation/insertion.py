@@ -21,6 +21,11 @@ _PLACEMENT = dict(column.split() for column in PLACEMENT_COLUMNS.split(", "))
 # In binary, text is its bytes, and jsonb is this and its text. So what was just encoded is not decoded again.
 _JSONB = b"\x01"
 
+# The project's latest settings. Re-scoring waits for the transaction that has read this to end.
+REVISION = """
+    SELECT config_revision, pg_advisory_xact_lock_shared(hashtextextended('placing', id))
+    FROM tenancy_project WHERE id = %(project)s
+"""
 # Keys follow the order of arrival, but rows go in by name, which keeps overlapping batches from deadlocking.
 _INSERT = f"""
     WITH added AS (
@@ -35,6 +40,7 @@ _INSERT = f"""
             FROM jsonb_to_recordset(%(rows)s::jsonb)
                 AS sent(name text, facets jsonb, signals jsonb, u float8, {PLACEMENT_COLUMNS})
         ) numbered
+        WHERE (SELECT config_revision FROM ({REVISION}) now) IS NOT DISTINCT FROM %(revision)s::uuid
         ORDER BY name COLLATE "C"
         ON CONFLICT (project_id, external_id) DO NOTHING
         RETURNING external_id, id, content_id
@@ -50,7 +56,7 @@ _INSERT = f"""
 
 
 def insert_absent(project: Project, placer: Placer, arrivals: Arrivals) -> dict[str, int]:
-    """Insert those that are not there, in one round trip, and give their keys."""
+    """Insert those that are not there, in one round trip, unless the project's settings have changed."""
     rows = [
         msgspec.structs.asdict(placer.place(name, data, signals))
         | {
@@ -63,6 +69,7 @@ def insert_absent(project: Project, placer: Placer, arrivals: Arrivals) -> dict[
     ]
     params = {
         "project": project.pk,
+        "revision": project.config_revision,
         "now": timezone.now(),
         "share": placer.settings.audit.share,
         "rows": as_json(rows),

@@ -11,7 +11,7 @@ from psycopg.errors import UniqueViolation
 
 from annotation import extensions
 from annotation.extensions import Change
-from annotation.insertion import Arrivals, Payload, copy_new, insert_absent, write_contents
+from annotation.insertion import REVISION, Arrivals, Payload, copy_new, insert_absent, write_contents
 from annotation.models import Content, Item
 from annotation.placement import FIRST, PLACEMENT_COLUMNS, Placer, facets_of, overlay
 from annotation.resends import follow_resends
@@ -75,11 +75,10 @@ def store_items(
 
 
 def _store(project: Project, sent: dict[str, list[NewItem]], combine: _Combine) -> Stored:
-    placer = current_placer(project)
     stored = Stored()
     changed: list[int] = []
 
-    def add(insert: Callable[[Project, Placer, Arrivals], dict[str, int]]) -> None:
+    def add(insert: Callable[[Project, Placer, Arrivals], dict[str, int]], placer: Placer) -> None:
         if arrivals := {
             name: combine(first.data, overlay({}, first.signals), repeats)
             for name, (first, *repeats) in sent.items()
@@ -93,10 +92,11 @@ def _store(project: Project, sent: dict[str, list[NewItem]], combine: _Combine) 
 
     if len(sent) <= FEW:
         # Most are new, and a look for them first would cost as much as the insert.
-        add(insert_absent)
+        add(insert_absent, Placer(project))
     if waiting := [name for name in sent if name not in stored.ids]:
+        placer = current_placer(project)
         changed += _merge_existing(project, placer, waiting, sent, combine, stored)
-        add(copy_new)
+        add(copy_new, placer)
     announce(project, Change.CONTENT, changed)
     return stored
 
@@ -183,12 +183,7 @@ def _drop_unused_contents(items: list[int]) -> None:
 
 def current_placer(project: Project) -> Placer:
     """A placer under the latest settings. Re-scoring waits for this transaction to end."""
-    [(revision, _)] = fetch(
-        "SELECT config_revision, pg_advisory_xact_lock_shared(hashtextextended('placing', id)) "
-        "FROM tenancy_project WHERE id = %s",
-        [project.pk],
-        prepared=True,
-    )
+    [(revision, _)] = fetch(REVISION, {"project": project.pk}, prepared=True)
     if revision != project.config_revision:
         project.refresh_from_db(fields=["config", "config_revision"])
     return Placer(project)

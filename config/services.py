@@ -96,7 +96,7 @@ def run_web(listener: socket.socket) -> None:
         "bind": f"fd://{listener.detach()}",
         "preload_app": True,
         # Threads, so that a request that waits for a run or streams an export holds up no other.
-        "worker_class": "gthread",
+        "worker_class": "config.web_worker.WebWorker",
         "workers": settings.WEB_PROCESSES,
         "threads": settings.WEB_THREADS,
         # Longer than a load balancer's usual minute, so that it never reuses a connection as it closes.

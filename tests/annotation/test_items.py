@@ -38,6 +38,20 @@ def test_an_item_is_stored_the_same_alone_and_among_many(project, configure):
     assert payloads == [item.data for item in items]
 
 
+def test_a_sender_that_holds_old_settings_scores_by_the_new(project, configure):
+    outdated = Project.objects.get()
+    configure(triage={})
+    store_items(outdated, [NewItem("a", {"status": "error"})])
+    assert item_named("a").priority == 100
+
+
+def test_storing_a_few_items_holds_up_rescoring(project):
+    held = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND mode = 'ShareLock'"
+    assert fetch(held) == [(0,)]
+    store_items(project, [NewItem("a", {})])
+    assert fetch(held) == [(1,)]
+
+
 def test_a_resend_merges_and_rescores_and_keeps_its_audit_draw(project, configure):
     configure(triage={})
     store_items(project, [NewItem("a", {"text": "Task", "n": 1})])

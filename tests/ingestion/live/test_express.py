@@ -27,11 +27,11 @@ def sender(key, process=None):
     return client
 
 
-def test_a_single_trace_takes_three_statements(person, django_assert_num_queries):
+def test_a_single_trace_takes_two_statements(person, django_assert_num_queries):
     api = sender(person("ingest").key)
     api.post(WEBHOOK, {"id": "first"})
-    # The key; the project's revision; the item with its payload. The test's own transaction adds a savepoint.
-    with django_assert_num_queries(3 + 2):
+    # The key; the item with its payload. The test's own transaction adds a savepoint.
+    with django_assert_num_queries(2 + 2):
         assert api.post(WEBHOOK, {"id": "t", "input": "Hi"}).json()["created"] == 1
 
 
