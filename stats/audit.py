@@ -7,7 +7,7 @@ that period, provided that none of them is still waiting for its label.
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from stats.figure import Floats, Ints
 
@@ -35,8 +35,13 @@ def passed_over(draw: Floats, *, answered: Mask, unblinded: Mask, reached: float
     """
     order = np.argsort(draw)
     few = np.empty(len(draw), dtype=bool)
-    few[order] = np.cumsum(unblinded[order]) <= FEW + FEW_SHARE * np.cumsum(answered[order])
+    few[order] = np.cumsum(unblinded[order]) <= few_beside(np.cumsum(answered[order]))
     return unblinded & few & (draw < reached)
+
+
+def few_beside(answers: ArrayLike) -> Floats:
+    """How many gaps a sample may step over among so many answers."""
+    return FEW + FEW_SHARE * np.asarray(answers)
 
 
 def closing_times(*, arrived: Floats, draw: Floats, labelled: Floats) -> Floats:

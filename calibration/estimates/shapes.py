@@ -44,7 +44,9 @@ class NamedSlice(SliceFigures):
 
 class NonResponse(BaseModel):
     skipped: int
-    other: int = Field(description="Tied, left unanswered, or seen with its verdict first.")
+    other: int = Field(
+        description="Tied, left unanswered, changed by a resend, or seen with its verdict first."
+    )
     share: float
 
 

@@ -33,7 +33,8 @@ def look_if_due(plan: Plan) -> Certificate | None:
     if last_look >= checkpoints[-1]:
         return None
     last_label = Label.objects.aggregate(pk=Max("pk"))["pk"] or 0
-    audit = read_audit(plan.traffic(), plan.scheme.name)
+    # A changed member is served again at once, and until then it would count as an error.
+    audit = read_audit(plan.traffic(), plan.scheme.name, wait_for_changed=True)
     rows = equal_sample(audit.periods, audit.members)
     labels = sum(audit.gold[row] in plan.labels for row in rows)
     Handoff.objects.update(audit_labels=labels, audit_items=len(audit.items))

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
-from django.db.models import Min, OuterRef, Subquery
+from django.db.models import OuterRef, Subquery
 
 from annotation.models import Assignment, Gold, Item, Label, on_display
 from calibration.handoff.models import Certificate, StopCause
@@ -78,9 +78,11 @@ def _checks(certificate: Certificate) -> list[Check]:
         latest = max(latest, made_at)
         checks.append(Check(latest, arrived_at, None if human is None else human == machine))
     # Earlier skips counted against the certificate when it was tested.
+    skips = Assignment.objects.filter(on_display(), state=Assignment.State.SKIPPED)
+    first_skip = skips.filter(item=OuterRef("pk")).order_by("pk")[:1]
     skipped = (
-        members.filter(has_blind_label=False, assignments__state=Assignment.State.SKIPPED)
-        .annotate(made_at=Min("assignments__created_at"))
+        members.filter(has_blind_label=False, pk__in=skips.values("item"))
+        .annotate(made_at=Subquery(first_skip.values("created_at")))
         .filter(made_at__gt=certificate.created_at)
         .values_list("made_at", "arrived_at")
     )

@@ -89,7 +89,7 @@ class Report:
 
     @property
     def leads_with_production(self) -> bool:
-        return self.production is not None and self.production.agreement.value is not None
+        return self.production is not None and self.production.agreement.low is not None
 
     @cached_property
     def card(self) -> Card:

@@ -136,6 +136,7 @@ def test_skips_that_follow_the_answer_cannot_mislead(project, manager, person, j
         assert holds(found["kappa"], cohen_kappa_score(truths, said))
         assert holds(found["accuracy"], accuracy_score(truths, said))
         assert found["by_field"][1]["accuracy"]["low"] < 0.55
+        assert "of production traffic, going by" in manager.client.get(project.url("alignment")).text
     assert "Between " in manager.client.get(project.url("overview")).text
 
     sim.label(project, manager.member, skipped)

@@ -10,7 +10,8 @@ from django.db.models import Count, Exists, FloatField, Func, IntegerField, Max,
 from django.db.models.expressions import RawSQL
 
 from annotation.models import Assignment, Exposure, Gold, Item, Label, Lane, on_display
-from stats.audit import DAY_SECONDS, Mask, Members, Periods, closing_times, passed_over
+from annotation.resends import changed_since_labelled
+from stats.audit import DAY_SECONDS, Mask, Members, Periods, closing_times, few_beside, passed_over
 from stats.figure import Floats, Ints
 from tenancy.sql import among
 
@@ -71,8 +72,13 @@ def read_audit(
     traffic: QuerySet[Item],
     scheme: str,
     count_periods: Callable[[QuerySet[Item], Floats], Mapping[Period, int]] = _count_periods,
+    *,
+    wait_for_changed: bool = False,
 ) -> Audit:
-    """`traffic` must be chosen without regard to labels. A caller that counts it anyway can do it once."""
+    """`traffic` must be chosen without regard to labels. A caller that counts it anyway can do it once.
+
+    A few members that a resend changed after their labels are non-response, unless `wait_for_changed`.
+    """
     members = traffic.filter(audit_member=True)
     found = _columns(members, "pk", Seconds("arrived_at"), "audit_share", "audit_draw", "has_blind_label")
     items, arrived, share, draw = np.array(found[0], dtype=np.int64), *map(np.array, found[1:4])
@@ -87,6 +93,12 @@ def read_audit(
     skipped = unlabelled & np.isin(items, list(skips.values_list("item_id", flat=True)))
     waiting = unlabelled & ~skipped
     waiting &= ~_passed_over(members, items, draw, answered, waiting)
+    if not wait_for_changed:
+        resent = changed_since_labelled(scheme).filter(audit_member=True).values_list("pk", flat=True)
+        changed = waiting & np.isin(items, list(resent))
+        # After a change to many, the sample starts again as the lane brings them back.
+        if changed.sum() <= few_beside(answered.sum()):
+            waiting &= ~changed
 
     times = _times_labelled(items[labelled], arrived[labelled])
     closings = closing_times(arrived=arrived[waiting], draw=draw[waiting], labelled=times)
@@ -124,7 +136,6 @@ def _passed_over(members: QuerySet[Item], items: Ints, draw: Any, answered: Mask
     reached = served.aggregate(draw=Max("item__audit_draw"))["draw"] or 0.0
     behind = members.filter(has_blind_label=False, audit_draw__lt=reached)
     exposed = Exists(Exposure.objects.filter(item=OuterRef("pk")))
-    # One that a resend changed after its label is waiting: the lane comes back for it.
     assisted = Exists(Label.objects.filter(on_display(), item=OuterRef("pk")))
     seen = (behind.filter(exposed) | behind.filter(assisted)).values_list("pk", flat=True)
     return passed_over(
