@@ -143,6 +143,7 @@ def as_potato(task: TaskSettings, with_verdicts: bool) -> Layout:
                     },
                     "spans": {each.name: spans(each, value) for each, value in given if each.marks_text},
                     "links": {},
+                    "outdated": label["outdated"],
                 }
 
     columns = _keys(Kind.TEXT, "instance_id", "user_id")
@@ -154,7 +155,7 @@ def as_potato(task: TaskSettings, with_verdicts: bool) -> Layout:
                 _at(f"{scheme.name}.{name}", Kind.TEXT, "labels", scheme.name, name)
                 for name in pair_names(scheme)
             ]
-    return Layout(rows, columns)
+    return Layout(rows, [*columns, *_keys(Kind.FLAG, "outdated")])
 
 
 LAYOUTS = {"items": by_item, "labels": by_label, "potato": as_potato}

@@ -4,13 +4,14 @@ from django.db.models import Count
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotation.models import Label, Lane
+from annotation.models import Label, Lane, on_display
 from ingestion.exports.writers import FORMATS
 from tenancy.api import Body, ProjectAPIView
 from tenancy.errors import Refused
 from tenancy.roles import Permission
 
 _NAMES = {"jsonl": "JSON Lines", "csv": "CSV", "tsv": "TSV", "parquet": "Parquet"}
+_OUTDATED = "Rows in which `outdated` is true were made on an earlier text of their item."
 
 
 class _Wanted(Body, extra="ignore"):
@@ -36,7 +37,7 @@ class PotatoExport(ProjectAPIView):
                 "stats": labels.aggregate(
                     num_records=Count("pk"), num_users=Count("annotator", distinct=True)
                 ),
-                "warnings": [],
+                "warnings": [_OUTDATED] if labels.exclude(on_display()).exists() else [],
                 "errors": [],
             }
         )

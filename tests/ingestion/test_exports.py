@@ -243,6 +243,7 @@ def test_potatos_routes(manager):
         "labels": {"outcome": {"success": "success"}},
         "spans": {},
         "links": {},
+        "outdated": False,
     }
     assert manager.api.post("/admin/api/export", {"format": "coco"}).json()["success"] is False
 
