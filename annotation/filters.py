@@ -11,7 +11,7 @@ from django.db.models.functions import Collate
 from annotation import extensions
 from annotation.digests import narrowed
 from annotation.extensions import ItemFilter
-from annotation.judgements import tells_a_judgement
+from annotation.judgements import Judgements
 from annotation.models import CHANGED, WAITING, Assignment, Content, Gold, Item, Label, PayloadDigest
 from annotation.review.models import Flag
 from annotation.schemes import Scheme
@@ -173,7 +173,7 @@ def _with_signal(access: Access, items: Items, text: str) -> Items:
 
 def _signal_tells(project: Project, text: str) -> bool:
     match = _COMPARISON.fullmatch(text)
-    return match is not None and tells_a_judgement(match["key"])
+    return match is not None and Judgements(TaskSettings.of(project)).told_by(match["key"], match["value"])
 
 
 def _day(param: str, text: str) -> datetime:

@@ -42,11 +42,6 @@ def kinds_named(name: str) -> frozenset[Kind]:
     return frozenset() if words and words[-1] in _SETUP else frozenset(filter(None, kinds))
 
 
-def tells_a_judgement(path: str) -> bool:
-    """Whether a rule or a filter that reads this path gives away a verdict or someone's answer."""
-    return f"{path}.".startswith(MODEL_SIGNALS) or bool(kinds_named(path))
-
-
 def scored_by_evaluator(item: Item) -> bool:
     return UNAIDED in item.signals
 
@@ -74,6 +69,12 @@ class Judgements:
             ):
                 found |= own
         return found
+
+    def told_by(self, path: str, *values: Any) -> bool:
+        """Whether a rule or a filter that compares this path with these values gives any away."""
+        if f"{path}.".startswith(MODEL_SIGNALS) or kinds_named(path):
+            return True
+        return path not in self._chosen and any(self._of_column(path, value) for value in (None, *values))
 
     def _of_column(self, key: str, value: Any) -> frozenset[Kind]:
         if named := kinds_named(key):

@@ -124,6 +124,11 @@ class TaskSettings(Section, DisplaySettings):
     def lease(self) -> timedelta:
         return timedelta(hours=self.instance_reclaim.timeout_hours)
 
+    @property
+    def answer_names(self) -> set[str]:
+        """A rule that reads or looks for one of these gives no badge to blind reviewers."""
+        return {each.name for scheme in self.annotation_schemes for each in (scheme, *scheme.options)}
+
     def scheme(self, name: str) -> Scheme:
         for scheme in self.annotation_schemes:
             if scheme.name == name:
@@ -157,5 +162,5 @@ class TaskSettings(Section, DisplaySettings):
 
 _KEYS_THAT_PLACE_ITEMS = (
     *DisplaySettings.model_fields,
-    *("strategy", "random_seed", "annotators_per_item", "num_annotators_per_item"),
+    *("strategy", "random_seed", "annotators_per_item", "num_annotators_per_item", "answer_names"),
 )

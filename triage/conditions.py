@@ -64,10 +64,15 @@ def compile_condition(when: Any, where: str = "when", depth: int = 0) -> Test:
 
 def fields_of(when: Mapping[str, Any]) -> Iterator[str]:
     """The paths that a valid condition reads."""
+    return (path for path, _ in comparisons_of(when))
+
+
+def comparisons_of(when: Mapping[str, Any]) -> Iterator[tuple[str, list[Any]]]:
+    """Each path that a valid condition reads, with the values that it looks for there."""
     if "field" in when:
-        yield when["field"].strip()
+        yield when["field"].strip(), [when.get("equals"), when.get("contains"), *when.get("in", ())]
     for child in (*when.get("all", ()), *when.get("any", ()), *([when["not"]] if "not" in when else ())):
-        yield from fields_of(child)
+        yield from comparisons_of(child)
 
 
 def _all(tests: list[Test]) -> Test:

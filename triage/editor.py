@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from annotation.settings import TaskSettings
 from tenancy.access import Access
 from tenancy.api import ProjectAPIView
 from tenancy.blocks import parse
@@ -64,7 +65,7 @@ def edit_rules(request: HttpRequest, access: Access) -> HttpResponse:
         update_config(access.project, {"triage": keys}, actor=access.member)
         messages.success(request, "Saved the rules.")
         return redirect(access.project.url("triage-queue"))
-    result = preview(parse(Triage, keys))
+    result = preview(parse(Triage, keys), TaskSettings.of(access.project))
     for line, catch in zip(sound, result.rules, strict=False):
         line["catch"] = catch
     context = {
@@ -111,4 +112,4 @@ class PreviewRules(ProjectAPIView):
     @extend_schema(request=Triage, responses=RulePreview)
     def post(self, request: Request) -> Response:
         """How many items each rule of a `triage` block would catch. Nothing is saved."""
-        return Response(preview(self.body(Triage)))
+        return Response(preview(self.body(Triage), TaskSettings.of(self.access.project)))

@@ -1,4 +1,5 @@
 from annotation.extensions import ItemFilter
+from annotation.settings import TaskSettings
 from tenancy.models import Project
 from triage.settings import TriageSettings
 
@@ -9,9 +10,7 @@ def _choices(project: Project) -> list[tuple[str, str]]:
 
 
 def _reads_a_model(project: Project, title: str) -> bool:
-    return any(
-        rule.reads_a_model for rule in TriageSettings.of(project).triage.rules_in_force if rule.title == title
-    )
+    return title in TriageSettings.of(project).triage.telling(TaskSettings.of(project))
 
 
 BY_RULE = ItemFilter(

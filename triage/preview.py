@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from annotation.items import read_locked
 from annotation.models import Item
 from annotation.placement import overlay
+from annotation.settings import TaskSettings
 from triage.ranking import Scorer
 from triage.settings import Triage
 
@@ -32,9 +33,9 @@ class RulePreview(BaseModel):
     fields: list[str] = Field(description="Fields that these items have.")
 
 
-def preview(triage: Triage) -> RulePreview:
+def preview(triage: Triage, task: TaskSettings) -> RulePreview:
     triage = triage.model_copy(update={"enabled": True})
-    rules, scorer = triage.rules_in_force, Scorer(triage)
+    rules, scorer = triage.rules_in_force, Scorer(triage, task)
     newest = list(Item.objects.order_by("-pk").values_list("pk", flat=True)[: MOST_ITEMS + 1])
     matches, wins, fields = Counter[int](), Counter[int](), Counter[str]()
     tried, deadline = 0, time.monotonic() + PATIENCE_SECONDS

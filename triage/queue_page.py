@@ -73,9 +73,7 @@ def _waiting(request: HttpRequest, access: Access, size: int) -> Slice[Item]:
     if resorted:
         items = _by_priority(items, triage)
     page = slice_of(request, items, size, indexed=not resorted and not active_filters(request.GET))
-    telling = {rule.title for rule in triage.rules_in_force if rule.reads_a_model}
-    if triage.signal_is_a_models:
-        telling.add("")
+    telling = triage.telling(TaskSettings.of(access.project))
     all_tell = reveals_verdict(access.project, request.GET)
     told = [item.pk for item in page.rows if all_tell or (item.rule in telling and item.priority is not None)]
     told += [item.pk for item in page.rows if _ranked_by_an_evaluator(item, triage)]

@@ -1,11 +1,13 @@
 """Scoring an item by the project's rules."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 from annotation.extensions import Ranking, Score
 from annotation.judgements import UNAIDED
 from annotation.placement import overlay
+from annotation.settings import TaskSettings
 from tenancy.models import Project
 from triage.conditions import as_number, reader
 from triage.settings import Rule, Triage, TriageSettings
@@ -15,19 +17,23 @@ _learned_score, _learned_badge, _doubt = map(reader, ("learned.score", "learned.
 
 def ranking_of(project: Project) -> Ranking:
     triage = TriageSettings.of(project).triage
-    return Ranking(Scorer(triage).score, highest_first=triage.order == "desc")
+    return Ranking(Scorer(triage, TaskSettings.of(project)).score, highest_first=triage.order == "desc")
 
 
 class Scorer:
-    def __init__(self, triage: Triage) -> None:
-        self.triage = triage
+    def __init__(self, triage: Triage, task: TaskSettings) -> None:
+        self.triage, self.task = triage, task
         # The sort is stable, so the earlier rule wins a tie.
         self.rules = sorted(triage.rules_in_force, key=lambda rule: -rule.priority) if triage.enabled else []
         self.read_signal = reader(triage.signal_field) if triage.enabled and triage.signal_field else None
 
+    @cached_property
+    def _telling(self) -> set[str]:
+        return self.triage.telling(self.task)
+
     def winner(self, data: Mapping[str, Any], *, blind: bool = False) -> Rule | None:
         for rule in self.rules:
-            if not (blind and rule.reads_a_model) and rule.matches(data):
+            if not (blind and rule.title in self._telling) and rule.matches(data):
                 return rule
         return None
 
@@ -38,7 +44,7 @@ class Scorer:
             if isinstance(unaided := data.get(UNAIDED), dict):
                 blind = self.winner(overlay(data, unaided), blind=True)
             else:
-                blind = self.winner(data, blind=True) if rule.reads_a_model else rule
+                blind = self.winner(data, blind=True) if rule.title in self._telling else rule
             badge, blind_badge = rule.reason, blind.reason if blind else ""
         tie_break = None
         if "learned" in data or "handoff" in data:

@@ -5,12 +5,13 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from annotation.judgements import tells_a_judgement
+from annotation.judgements import Judgements
 from annotation.rescoring import rescore
+from annotation.settings import TaskSettings
 from tenancy.activity import log_activity
 from tenancy.blocks import Block
 from tenancy.sections import ConfigChange, Section
-from triage.conditions import Test, compile_condition, fields_of
+from triage.conditions import Test, comparisons_of, compile_condition, fields_of
 
 MAX_RULES = 200
 
@@ -38,9 +39,9 @@ class Rule(Block):
     def matches(self) -> Test:
         return compile_condition(self.when)
 
-    @cached_property
-    def reads_a_model(self) -> bool:
-        return any(map(tells_a_judgement, fields_of(self.when)))
+    def tells(self, judgements: Judgements) -> bool:
+        """Whether a match gives away a verdict or someone's answer."""
+        return any(judgements.told_by(path, *values) for path, values in comparisons_of(self.when))
 
 
 _DEFAULT_RULES = (
@@ -72,9 +73,11 @@ class Triage(Block):
             return self.rules
         return tuple(Rule(name=name, priority=priority, when=when) for name, priority, when in _DEFAULT_RULES)
 
-    @property
-    def signal_is_a_models(self) -> bool:
-        return tells_a_judgement(self.signal_field)
+    def telling(self, task: TaskSettings) -> set[str]:
+        """The titles of the rules that give a judgement away, and the empty one if `signal_field` does."""
+        judgements = Judgements(task)
+        titles = {rule.title for rule in self.rules_in_force if rule.tells(judgements)}
+        return titles | {""} if judgements.told_by(self.signal_field) else titles
 
 
 class TriageSettings(Section):

@@ -64,13 +64,27 @@ def test_a_label_after_reading_a_verdict_column_is_not_blind(project, person, ro
     assert dict(Label.objects.values_list("item__external_id", "blind")) == {"a": False, "b": True}
 
 
-def test_a_rule_or_a_filter_on_a_verdict_column_tells_the_verdict(project, configure, person):
-    rule = {"name": "Judged bad", "priority": 5, "when": {"field": "judge_verdict", "equals": "bad"}}
+@pytest.mark.parametrize(
+    ("column", "value", "tells"),
+    [
+        ("judge_verdict", "bad", True),
+        ("outcome", "0", True),
+        ("gpt-4o", "Failure", True),
+        ("status", "failure", False),
+        ("tier", "paid", False),
+    ],
+)
+def test_a_rule_or_a_filter_on_a_verdict_column_tells_the_verdict(
+    project, configure, person, column, value, tells
+):
+    rule = {"name": "Suspect", "priority": 5, "when": {"any": [{"field": column, "in": ["x", value]}]}}
     configure(triage={"rules": [rule]}, audit={"share": 1})
-    store_items(project, [NewItem("a", TRACE | {"judge_verdict": "bad"})])
-    assert next_assignment(person("annotator").access).badge == ""
-    person().api.get(project.url("api-items"), {"signal": "judge_verdict=bad"})
-    assert exposures() == [("a", "verdict")]
+    store_items(project, [NewItem("a", TRACE | {column: value})])
+    person().api.get(project.url("api-items"), {"signal": f"{column}={value}"})
+    person().api.get(project.url("api-items"), {"rule": "Suspect"})
+    person().api.get("/admin/triage-queue")
+    assert exposures() == [("a", "verdict")] * 3 * tells
+    assert next_assignment(person("annotator").access).badge == ("" if tells else "Suspect")
 
 
 @pytest.fixture
@@ -120,3 +134,11 @@ def test_the_upgrade_takes_evaluators_out_of_stored_blind_badges(project, drain_
     import_module(f"ingestion.migrations.{name}").mark_scores(state.apps, None)
     drain_jobs()
     assert (badges()["evaluator"][1], badges()["user"][1]) == ("", "Negative feedback")
+
+
+def test_a_new_scheme_takes_its_column_out_of_blind_badges(project, configure):
+    configure(triage={"rules": [{"name": "Rude", "when": {"field": "tone", "equals": "rude"}}]})
+    store_items(project, [NewItem("a", TRACE | {"tone": "rude"})])
+    assert badges() == {"a": ("Rude", "Rude")}
+    configure(annotation_schemes=[{"annotation_type": "radio", "name": "tone", "labels": ["rude", "kind"]}])
+    assert badges() == {"a": ("Rude", "")}

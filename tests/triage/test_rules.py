@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from annotation.extensions import Score
+from annotation.settings import TaskSettings
 from tenancy.blocks import parse
 from tenancy.errors import Refused
 from triage.conditions import compile_condition
@@ -75,7 +76,7 @@ def test_a_bad_rule_is_refused_with_its_place_and_reason(when, reason):
 
 
 def score(item, **triage):
-    return Scorer(parse(Triage, triage)).score(item)
+    return Scorer(parse(Triage, triage), TaskSettings()).score(item)
 
 
 def rule(name, priority, field, **rest):
