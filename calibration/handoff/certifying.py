@@ -33,8 +33,7 @@ def look_if_due(plan: Plan) -> Certificate | None:
     if last_look >= checkpoints[-1]:
         return None
     last_label = Label.objects.aggregate(pk=Max("pk"))["pk"] or 0
-    # A changed member is served again at once, and until then it would count as an error.
-    audit = read_audit(plan.traffic(), plan.scheme.name, wait_for_changed=True)
+    audit = read_audit(plan.traffic(), plan.scheme.name)
     rows = equal_sample(audit.periods, audit.members)
     labels = sum(audit.gold[row] in plan.labels for row in rows)
     Handoff.objects.update(audit_labels=labels, audit_items=len(audit.items))
@@ -42,6 +41,8 @@ def look_if_due(plan: Plan) -> Certificate | None:
         return None
     # They count as errors, so with many of them a look would only waste the checkpoint.
     missing = len(rows) - labels
+    if changed := audit.changed[rows].sum():
+        raise Conflict(f"A resend changed {changed:,} of the audit's items. Reviewers get those again first.")
     if missing > MAX_NON_RESPONSE * len(rows):
         raise Conflict(
             f"{missing:,} of the audit's {len(rows):,} items have no usable label, "

@@ -80,7 +80,9 @@ def test_certifying_waits_for_a_changed_member_and_keeps_its_checkpoint(project,
     first = Item.objects.filter(audit_member=True, rule="").earliest("audit_draw")
     resend(project, [first.external_id], text="Another task.")
     sim.judge(project, [first.external_id[1:]], JUDGES)
-    assert manager.call("put", "api-handoff", TERMS)["certificate"] is None
+    status = manager.call("put", "api-handoff", TERMS)
+    assert (status["certificate"], status["audit_labels"] >= 150) == (None, True)
+    assert "A resend changed 1 of" in status["obstacle"]
     sim.label(project, person().member, [first])
     assert manager.status()["state"] == "certified"
 

@@ -23,7 +23,7 @@ FILL_THE_GAPS = "Have someone label the skipped items, and adjudicate the ties."
 
 @dataclass(frozen=True)
 class Audit:
-    """The audit of some traffic under one scheme. `items`, `gold` and `skipped` line up with `members`."""
+    """The audit of some traffic under one scheme. What follows `members` lines up with it."""
 
     keys: list[Period]
     periods: Periods
@@ -31,6 +31,8 @@ class Audit:
     items: Ints
     gold: list[Any]
     skipped: Mask
+    # By a resend after its label, so that the lane serves it again.
+    changed: Mask
 
     def waiting_for(self, lacking: Mask) -> "Audit":
         """The same audit, in which some answered members still wait, as for a verdict."""
@@ -72,13 +74,8 @@ def read_audit(
     traffic: QuerySet[Item],
     scheme: str,
     count_periods: Callable[[QuerySet[Item], Floats], Mapping[Period, int]] = _count_periods,
-    *,
-    wait_for_changed: bool = False,
 ) -> Audit:
-    """`traffic` must be chosen without regard to labels. A caller that counts it anyway can do it once.
-
-    A few members that a resend changed after their labels are non-response, unless `wait_for_changed`.
-    """
+    """`traffic` must be chosen without regard to labels. A caller that counts it anyway can do it once."""
     members = traffic.filter(audit_member=True)
     found = _columns(members, "pk", Seconds("arrived_at"), "audit_share", "audit_draw", "has_blind_label")
     items, arrived, share, draw = np.array(found[0], dtype=np.int64), *map(np.array, found[1:4])
@@ -93,17 +90,16 @@ def read_audit(
     skipped = unlabelled & np.isin(items, list(skips.values_list("item_id", flat=True)))
     waiting = unlabelled & ~skipped
     waiting &= ~_passed_over(members, items, draw, answered, waiting)
-    if not wait_for_changed:
-        resent = changed_since_labelled(scheme).filter(audit_member=True).values_list("pk", flat=True)
-        changed = waiting & np.isin(items, list(resent))
-        # After a change to many, the sample starts again as the lane brings them back.
-        if changed.sum() <= few_beside(answered.sum()):
-            waiting &= ~changed
+    resent = changed_since_labelled(scheme).filter(audit_member=True).values_list("pk", flat=True)
+    changed = waiting & np.isin(items, list(resent))
+    # A few are non-response. After a change to many, the sample starts again as the lane brings them back.
+    if changed.sum() <= few_beside(answered.sum()):
+        waiting &= ~changed
 
     times = _times_labelled(items[labelled], arrived[labelled])
     closings = closing_times(arrived=arrived[waiting], draw=draw[waiting], labelled=times)
     keys, periods, period = _periods(count_periods(traffic, closings), closings, arrived, share)
-    return Audit(keys, periods, Members(period, draw, answered, waiting), items, gold, skipped)
+    return Audit(keys, periods, Members(period, draw, answered, waiting), items, gold, skipped, changed)
 
 
 def _times_labelled(items: Ints, arrived: Floats) -> Floats:
