@@ -3,6 +3,7 @@
 They bypass scopes, so each one names its project itself.
 """
 
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, TypeVar
@@ -18,6 +19,10 @@ Params = Sequence[Any] | Mapping[str, Any]
 T = TypeVar("T")
 
 DEADLOCK_RETRIES = 5
+# Within another transaction only the work's own locks are freed, which may not help.
+NESTED_RETRIES = 2
+# Trying again at once can take the freed locks back before the other side has woken.
+GIVE_WAY_SECONDS = 0.1
 # Given a project that its statistics have not seen, PostgreSQL expects one row and takes any index that leads
 # with the project, which reads all of it. A subquery hides the value, so it plans for an average project.
 THE_PROJECT = "project_id = (SELECT %(project)s::bigint)"
@@ -53,13 +58,14 @@ def among(ids: Iterable[int]) -> RawSQL:
 
 def retried(work: Callable[[], T]) -> T:
     """Run `work` in a transaction, and again if PostgreSQL ended it to break a deadlock."""
-    for _ in range(0 if connection.in_atomic_block else DEADLOCK_RETRIES):
+    for _ in range(NESTED_RETRIES if connection.in_atomic_block else DEADLOCK_RETRIES):
         try:
             with transaction.atomic():
                 return work()
         except OperationalError as error:
             if not isinstance(error.__cause__, DeadlockDetected):
                 raise
+            time.sleep(GIVE_WAY_SECONDS)
     with transaction.atomic():
         return work()
 
