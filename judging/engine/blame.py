@@ -15,6 +15,8 @@ from judging.providers.base import CallFailed, NeedsAttention, Outage, RateLimit
 # Over about a minute, for failures that look like an outage.
 STRIKES = 7
 STRIKES_WHEN_TURNED_DOWN = 2
+# Batches without an answer between checks that an outage is one: half an hour, or more with timeouts.
+BARREN_BETWEEN_CHECKS = 30
 
 
 def give_up_hopeless(batch: Batch) -> None:
@@ -30,6 +32,14 @@ def give_up_hopeless(batch: Batch) -> None:
         if strikes >= (STRIKES if isinstance(failure.error, Outage) else STRIKES_WHEN_TURNED_DOWN):
             progress.remove(batch.job, [failure.item_id])
             progress.given_up.append(failure.item_id)
+
+
+def is_stuck(batch: Batch) -> bool:
+    """The model answers, yet too many items fail to give them up. Waiting would go on, and may be billed."""
+    barren = batch.progress.barren
+    due = barren > 0 and barren % BARREN_BETWEEN_CHECKS == 0
+    limited = any(isinstance(failure.error, RateLimited) for failure in batch.failures)
+    return due and bool(batch.progress.pending) and not (batch.answered or limited) and _model_answers(batch)
 
 
 def _model_answers(batch: Batch) -> bool:

@@ -13,7 +13,7 @@ from jobs.runner import Outcome, carry_on, pause
 from judging.connections import connection_to
 from judging.engine import permits, setbacks
 from judging.engine.batch import Batch, Keep, load_tasks
-from judging.engine.blame import give_up_hopeless
+from judging.engine.blame import give_up_hopeless, is_stuck
 from judging.engine.budget import price_problem
 from judging.engine.calls import Caller
 from judging.engine.prices import Price
@@ -95,6 +95,11 @@ def _advance(job: Job, work: Work, version: PromptVersion, progress: Progress) -
         batch.run(seconds)
         if batch.failures:
             _count_failures(batch)
+            if not work.patient and is_stuck(batch):
+                progress.barren = 0
+                return pause(
+                    f"The model answers a small test call, but not these items. {batch.failures[-1].error}"
+                )
     finally:
         permits.release(job)
 

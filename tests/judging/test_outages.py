@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from annotation.models import Item
 from jobs.runner import resume_job, start_job
+from judging.engine import blame
 from judging.engine.ask import ask
 from judging.engine.budget import spent
 from judging.engine.step import Work, judge_step
@@ -124,3 +125,21 @@ def test_a_run_stops_waiting_for_a_model_that_the_project_has_left(project, conn
     job = take_step(start(project))
     connect()
     assert run_out(job).status == "cancelled"
+
+
+def test_a_run_pauses_when_the_model_answers_small_prompts_but_never_its_items(project, connect, monkeypatch):
+    monkeypatch.setattr(blame, "BARREN_BETWEEN_CHECKS", 3)
+    model = connect(lambda call: Fault.OVERLOADED if "Task" in call.item else "yes")
+    add_items(project, 2)
+    job = run(project)
+    assert (job.status, job.done) == ("paused", 0) and "answers a small test call" in job.message
+    model.answer = lambda call: "success"
+    resume_job(job)
+    assert (run_out(job).status, Prediction.objects.count()) == ("done", 2)
+
+
+def test_a_long_outage_does_not_pause_a_run(project, connect, monkeypatch):
+    monkeypatch.setattr(blame, "BARREN_BETWEEN_CHECKS", 3)
+    connect(lambda call: Fault.OVERLOADED)
+    add_items(project, 1)
+    steps(start(project), 7)
