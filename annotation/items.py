@@ -1,6 +1,6 @@
 """Storing items, and changing what is known of them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -18,6 +18,7 @@ from annotation.resends import follow_resends
 from tenancy.errors import NotFound
 from tenancy.models import Project
 from tenancy.sql import THE_PROJECT, as_json, fetch, retried
+from tenancy.text import MAX_BIGINT
 
 Signals = Mapping[str, Any]
 Merge = Callable[[Payload, Payload], Payload]
@@ -27,6 +28,8 @@ _Combine = Callable[[Payload, Signals, Sequence["NewItem"]], tuple[Payload, Sign
 
 # For so few items, round trips cost more than the work.
 FEW = 16
+# Of payloads that are read together. One that is over its share is read alone, when its turn comes.
+READ_BYTES = 32 * 1024 * 1024
 
 _encode = msgspec.json.encode
 _decode = msgspec.json.decode
@@ -206,16 +209,29 @@ def lock_items(project: Project, items: Iterable[int]) -> list[int]:
 
 def read_locked(items: list[int]) -> Iterable[tuple[int, str, dict[str, Any], Payload]]:
     """Id, name, signals and payload. It follows the lock, so that it sees what the last holder wrote."""
+    return ((item, name, _decode(signals), data) for item, name, signals, _, data in _read(items))
+
+
+def each_payload(items: list[int]) -> Iterable[tuple[int, int, Payload]]:
+    """Item, content and payload, for more than may fit in memory. The ids come from a scoped query."""
+    return ((item, content, data) for item, _, _, content, data in _read(items))
+
+
+def _read(items: list[int]) -> Iterator[tuple[int, str, str, int, Payload]]:
     if not items:
         return
-    for item, name, signals, data in fetch(
+    for item, name, signals, content, data in fetch(
         """
-        SELECT id, external_id, signals::text, (SELECT data FROM annotation_content WHERE id = i.content_id)
+        SELECT id, external_id, signals::text, content_id,
+            (SELECT data FROM annotation_content WHERE id = i.content_id AND octet_length(data) <= %s::bigint)
         FROM annotation_item i WHERE id = ANY(%s::bigint[])
         """,
-        [items],
+        [READ_BYTES // len(items) if len(items) > 1 else MAX_BIGINT, items],
     ):
-        yield item, name, _decode(signals), _decode(data)
+        if data is not None:
+            yield item, name, signals, content, _decode(data)
+        elif len(items) > 1:
+            yield from _read([item])
 
 
 def placed_row(

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 from annotation.display import build_view, view_as_text
-from annotation.items import payloads
+from annotation.items import each_payload
 from annotation.models import Item
 from annotation.schemes.base import quote
 from annotation.settings import TaskSettings
@@ -91,10 +91,14 @@ def _import_batch(
             report.reject(number, " ".join(describe_mistakes(error)))
     named = Item.objects.filter(external_id__in={row.item.strip() for _, row in valid})
     ids = dict(named.values_list("external_id", "pk"))
-    views = {
-        item: (content, build_view(task, data)) for item, (content, data) in payloads(ids.values()).items()
-    }
-    lengths = {item: len(view_as_text(view).text) for item, (_, view) in views.items()}
+    marking = {scheme.name for scheme in task.annotation_schemes if scheme.marks_text}
+    marked = {ids.get(row.item.strip()) for _, row in valid if row.scheme in marking}
+    views, lengths = {}, {}
+    for item, content, data in each_payload(list(ids.values())):
+        whole = build_view(task, data)
+        # A view is as large as its item, and only spans are checked against it.
+        views[item] = content, whole if item in marked else None
+        lengths[item] = len(view_as_text(whole).text)
     by_judge: dict[tuple[str, str], dict[int, dict[str, Any]]] = {}
     for number, row in valid:
         try:
