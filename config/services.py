@@ -1,11 +1,9 @@
 """The long-running processes: web, worker and beat."""
 
-import ctypes
 import errno
 import gc
 import multiprocessing.connection
 import os
-import platform
 import signal
 import socket
 import threading
@@ -24,13 +22,12 @@ from django.template.loader import get_template
 from django.urls import reverse
 from gunicorn.app.base import BaseApplication
 
-from config import health  # noqa: F401  Connects the worker's heartbeat.
+from config import health, memory  # noqa: F401  `health` connects the worker's heartbeat.
 from config.celery import app
 from config.home import StartupError
 from config.supervisor import STOP_SECONDS, lead_own_group
 from jobs.runner import CALLS_QUEUE
 
-M_MMAP_THRESHOLD = -3
 SHARED_MODULES = [
     "celery.apps.worker",
     "celery.bin.celery",
@@ -108,6 +105,8 @@ def run_web(listener: socket.socket) -> None:
         "secure_scheme_headers": {},
         "control_socket_disable": True,
     }
+    memory.free_blocks_over(2 * 1024 * 1024)
+    memory.clear_up_after_large_requests()
     WebServer(options).run()
 
 
@@ -143,9 +142,7 @@ def run_worker(slots: int) -> None:
 
 def _run_threads() -> None:
     lead_own_group()
-    # This process is never replaced, as a slot is, and glibc would keep each thread's large blocks for good.
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 128 * 1024)
+    memory.free_blocks_over(128 * 1024)
     _consume("--pool=threads", f"--concurrency={settings.WORKER_THREADS}", f"--queues={CALLS_QUEUE}")
 
 
