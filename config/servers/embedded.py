@@ -47,6 +47,7 @@ class Servers:
     postgres: bool = True
     valkey: bool = True
     throwaway: bool = False
+    max_connections: int = 100
 
     @property
     def folder(self) -> Path:
@@ -165,6 +166,7 @@ class Servers:
             self._create_cluster()
         log = self.folder / "postgres.log"
         options = POSTGRES_OPTIONS | (THROWAWAY_OPTIONS if self.throwaway else {})
+        options["max_connections"] = str(self.max_connections)
         options["unix_socket_directories"] = f'"{self.folder}"'
         flags = shlex.join(f"--{name}={value}" for name, value in options.items())
         if self._make_way():

@@ -41,8 +41,19 @@ def _url(name: str, *schemes: str) -> str:
     return text
 
 
+WEB_PROCESSES = _number("ASSAY_WEB_PROCESSES", 2)
+WEB_THREADS = _number("ASSAY_WEB_THREADS", 16)
+WORKER_SLOTS = _number("ASSAY_WORKER_SLOTS", 2)
+WORKER_THREADS = _number("ASSAY_WORKER_THREADS", 32)
+
 ASSAY_HOME = home_folder()
-EMBEDDED_SERVERS = Servers(ASSAY_HOME, postgres=not _text("DATABASE_URL"), valkey=not _text("REDIS_URL"))
+EMBEDDED_SERVERS = Servers(
+    ASSAY_HOME,
+    postgres=not _text("DATABASE_URL"),
+    valkey=not _text("REDIS_URL"),
+    # One for each thread and slot, and enough besides for commands and a second worker.
+    max_connections=WEB_PROCESSES * WEB_THREADS + WORKER_SLOTS + WORKER_THREADS + 50,
+)
 
 DEBUG = False
 SECRET_KEY = _text("ASSAY_SECRET_KEY") or read_secrets(ASSAY_HOME)["secret_key"]
@@ -93,10 +104,6 @@ if REDIS_URL.startswith("rediss://") and "ssl_cert_reqs" not in REDIS_URL:
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 
-WEB_PROCESSES = _number("ASSAY_WEB_PROCESSES", 2)
-WEB_THREADS = _number("ASSAY_WEB_THREADS", 16)
-WORKER_SLOTS = _number("ASSAY_WORKER_SLOTS", 2)
-WORKER_THREADS = _number("ASSAY_WORKER_THREADS", 32)
 # A slot that has grown past this is replaced after its task, which gives the memory back.
 CELERY_WORKER_MAX_MEMORY_PER_CHILD = 1024 * _number("ASSAY_WORKER_SLOT_MB", 220)
 

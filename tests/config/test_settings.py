@@ -44,6 +44,10 @@ def test_a_tls_proxy_is_believed_and_probes_pass_it_by(db, client, settings, dep
     assert client.get("/healthz/web", headers={"Host": "web-1"}).json() == {"database": True}
 
 
+def test_the_embedded_database_has_room_for_every_thread(deployed):
+    assert deployed(ASSAY_WEB_PROCESSES="8")["EMBEDDED_SERVERS"].max_connections > 8 * 16 + 34 + 10
+
+
 def test_servers_and_mail_come_from_their_urls(deployed):
     values = deployed(
         DATABASE_URL="postgres://ann:p%40ss@db.example:6543/traces?sslmode=require",
