@@ -16,6 +16,7 @@ from annotation.filters import active_filters, filter_items, reveals_verdict
 from annotation.judgements import UNAIDED, scored_by_evaluator
 from annotation.manage.actions import DELETION, delete_chosen, keep_labels, set_review_next
 from annotation.manage.answers import gold_in_words, labels_in_words
+from annotation.manage.changes import changes_since_labels
 from annotation.manage.counts import project_counts
 from annotation.manage.paging import newest_part, slice_of
 from annotation.models import Assignment, Exposure, Item
@@ -127,6 +128,7 @@ def item_context(access: Access, item: Item, *, selectable: bool = False) -> dic
         "trace": render_view(view, selectable=selectable),
         "gold": gold_in_words(settings, [item]).get(item.pk),
         "labels": labels_in_words(settings, item, view),
+        "changes": changes_since_labels(settings, item, view),
         "flags": item.flags.filter(resolved_at=None).select_related("member"),
         "skips": skipped.select_related("member"),
         "several_schemes": len(settings.annotation_schemes) + len(settings.retired_schemes) > 1,
