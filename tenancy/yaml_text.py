@@ -30,6 +30,7 @@ _HINTS = {
     "'\\t' that cannot start": "Indent with spaces, not tabs.",
     "mapping values are not allowed": "Check the indentation, and put quotes round text that holds a colon.",
     "that cannot start any token": "Put quotes round the text.",
+    "while parsing a flow": "Close each { and [, and inside them put quotes round text with punctuation.",
     "unknown escape character": "Use single quotes round text that holds a backslash.",
     "but found another document": "Remove the second --- line.",
 }

@@ -54,6 +54,7 @@ def test_yaml_as_windows_saves_it(encoding):
         ("triage:\n  order: asc\n  order: desc", "triage.order, line 3: it is also set on line 2"),
         ("a:\n\tb: 1", "line 2.*spaces, not tabs"),
         ("description: Verdict: good", "line 1.*quotes"),
+        ("- {description: Is it right?, name: a}", "line 1.*quotes"),
         ("a: !!python/object/apply:int []", "tag"),
         ("a: &a [*a]", "contains itself"),
         ("a: " + "[" * 100_000, "nested"),
