@@ -15,8 +15,6 @@ SERIES_COLOURS = 6
 MOST_X_LABELS = 8
 MOST_DOTS_ON_A_LINE = 40
 
-Domain = tuple[float, float]
-
 
 @dataclass(frozen=True)
 class Point:

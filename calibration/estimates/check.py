@@ -105,7 +105,8 @@ def check_threshold(project: Project, check: ThresholdCheck) -> CheckResult:
     # How far the threshold is from the middle of what the value could be.
     distance = abs((bounded.least + bounded.most) / 2 - threshold)
     more = labels_for_margin(figure, max(distance, 1e-6), bounded.doubt)
-    advice = f" About {more:,} more audit labels would tell." if more and more <= MAX_FORECAST else ""
+    labels = "label" if more == 1 else "labels"
+    advice = f" About {more:,} more audit {labels} would tell." if more and more <= MAX_FORECAST else ""
     if bounded.doubt:
         missing = percent(estimator.non_response().share)
         advice += f" {missing} of the audit's items have no usable label. {FILL_THE_GAPS}"

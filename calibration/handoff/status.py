@@ -131,7 +131,7 @@ def _add_progress(status: HandoffReply, plan: Plan) -> None:
     if chosen := active or best:
         status.state, status.certificate = "on" if active else "certified", _describe(chosen)
         status.message = (
-            f"The judge {'settles' if active else 'can take over'} {percent(chosen.share)} of the traffic "
+            f"The judge {'settles' if active else 'can settle'} {percent(chosen.share)} of the traffic "
             f"that no rule flags. With {chosen.terms['confidence'] * 100:g}% confidence, at most "
             f"{chosen.terms['max_error'] * 100:g}% of those labels are wrong."
         )

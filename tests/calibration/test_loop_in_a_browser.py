@@ -58,7 +58,7 @@ def test_the_whole_loop(transactional_db, project, configure, person, tab, log_i
     expect(open_page("handoff")).to_contain_text(re.compile(r"Not yet; about \d\d more audit labels"))
     project.refresh_from_db()
     sim.audit(project, reviewer.member, 200)
-    expect(open_page("handoff")).to_contain_text("The judge can take over")
+    expect(open_page("handoff")).to_contain_text("The judge can settle")
     expect(tab.get_by_role("figure", name="Share handed off against the error allowed")).to_be_visible()
 
     tab.get_by_role("button", name="Switch on").click()
