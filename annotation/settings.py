@@ -127,7 +127,8 @@ class TaskSettings(Section, DisplaySettings):
     @property
     def answer_names(self) -> set[str]:
         """A rule that reads or looks for one of these gives no badge to blind reviewers."""
-        return {each.name for scheme in self.annotation_schemes for each in (scheme, *scheme.options)}
+        schemes = self.annotation_schemes
+        return {each.name for each in schemes} | {option.name for each in schemes for option in each.options}
 
     def scheme(self, name: str) -> Scheme:
         for scheme in self.annotation_schemes:
