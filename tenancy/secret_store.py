@@ -95,6 +95,12 @@ def set_secret(secret: Secret, actor: Member | None) -> tuple[list[str], list[st
         log_activity(organisation, actor, "secret.set", f"Set the secret {secret}")
         if before is None or before.value == secret.value:
             return [], []
+        # Copies are known by their value alone.
+        if twin := next((other for other in Secret.objects.all() if other.value == before.value), None):
+            return [], [
+                f"{twin.name} has the same value as {secret.name} had, so projects keep the old one. "
+                f"Save the settings that should use the new one again, with ${{{secret.name}}} as the key."
+            ]
         for project in Project.objects.select_related("organisation").order_by("name"):
             for what, replace in copy_holders.items():
                 try:

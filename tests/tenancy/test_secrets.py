@@ -146,3 +146,13 @@ def test_a_value_that_cannot_be_used_changes_nothing(project, secret, person):
     apply_project_text(project, json.dumps({"ai_support": {"ai_config": model}}), actor=None)
     assert "character that no key has" in change(person().client, secret, "sk-n\u2026w")
     assert Connection.objects.get().api_key == VALUE
+
+
+def test_changing_one_of_two_secrets_with_the_same_value_leaves_the_others_copies(project, secret, person):
+    twin = Secret.objects.create(
+        organisation=project.organisation, name="TRIAL_KEY", value=VALUE, address=secret.address
+    )
+    model = {"model": "m", "base_url": "https://models.example/v1", "api_key": "${KEY}"}
+    apply_project_text(project, json.dumps({"ai_support": {"ai_config": model}}), actor=None)
+    said = change(person().client, twin, "sk-for-trials")
+    assert Connection.objects.get().api_key == VALUE and "KEY has the same value" in said
