@@ -74,16 +74,16 @@ _APPEND = f"""
               AND (n.created_at IS NULL OR e.created_at <= n.created_at)
         ) AS kinds
     ) seen
-    RETURNING {columns(Label, "l")}
 """
+_APPEND_AND_RETURN = f"{_APPEND} RETURNING {columns(Label, 'l')}"
 
 
-def append_labels(project: Project, labels: Sequence[NewLabel]) -> list[Label]:
+def append_labels(project: Project, labels: Sequence[NewLabel], *, returned: bool = True) -> list[Label]:
     """Store at most one revision per item and person. The caller has locked the items."""
     project.check_open()
     items = sorted({label.item_id for label in labels})
     stored = fetch_models(
-        _APPEND,
+        _APPEND_AND_RETURN if returned else _APPEND,
         {"project": project.pk, "items": items, "labels": as_json(labels)},
         Label,
         prepared=len(items) == 1,
@@ -224,7 +224,7 @@ def _import(project: Project, rows: dict[tuple[int, int], list[NewLabel]]) -> in
         )
         created += len(sent)
     if new:
-        append_labels(project, new)
+        append_labels(project, new, returned=False)
     return created
 
 

@@ -10,6 +10,8 @@ from annotation.traces import Kind, Step, as_text, final_answer, first_request, 
 
 MAX_TITLE_LENGTH = 200
 _TRACE_TYPES = (DisplayType.DIALOGUE, DisplayType.TIMELINE, DisplayType.EVAL_TRACE)
+# Left to the default, pydantic would make a deep copy for each field of each item.
+_USUAL = DisplayOptions()
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +87,10 @@ def build_view(settings: DisplaySettings, data: Mapping[str, Any]) -> View:
             or key.lower() not in automatic.TASKS
         ]
         labels = {"text": "Task"} if len(kept) > 1 else {}
-        specs = [DisplayField.model_construct(key=key, label=labels.get(key, "")) for key, _ in kept]
+        specs = [
+            DisplayField.model_construct(key=key, label=labels.get(key, ""), display_options=_USUAL)
+            for key, _ in kept
+        ]
         beside = [paired for _, paired in kept]
     fields = [
         field
