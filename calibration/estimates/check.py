@@ -22,6 +22,8 @@ from ui.formats import percent, with_interval
 # A figure that leaves out more of the traffic asked about than this decides nothing.
 MAX_NOT_COVERED = 0.2
 MAX_FORECAST = 100_000
+# With fewer labels the value is too unsure to tell how far it is from the threshold.
+LABELS_TO_FORECAST = 10
 
 Result = Literal["passed", "failed", "inconclusive"]
 

@@ -236,6 +236,15 @@ def test_a_threshold_check(project, manager, query, result):
     )
 
 
+@pytest.mark.parametrize(("labels", "forecasts"), [(3, False), (30, True)])
+def test_a_check_forecasts_nothing_from_a_handful_of_labels(project, manager, labels, forecasts):
+    sim.audit(project, manager.member, labels)
+    rate = estimates(manager)["rates"]["success"]
+    query = {"label": "success", "at_least": (rate["low"] + rate["value"]) / 2}
+    found = manager.api.get(project.url("api-estimates-check"), query).json()
+    assert (found["result"], "would tell" in found["message"]) == ("inconclusive", forecasts)
+
+
 @pytest.mark.parametrize(("skipped", "decide_on"), [(8, "interval"), (8, "estimate"), (40, "estimate")])
 def test_skipped_failures_cannot_pass_a_check(project, manager, person, skipped, decide_on):
     Item.objects.update(settled=True)
