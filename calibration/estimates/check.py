@@ -108,7 +108,11 @@ def check_threshold(project: Project, check: ThresholdCheck) -> CheckResult:
     distance = abs((bounded.least + bounded.most) / 2 - threshold)
     more = labels_for_margin(figure, max(distance, 1e-6), bounded.doubt)
     labels = "label" if more == 1 else "labels"
-    advice = f" About {more:,} more audit {labels} would tell." if more and more <= MAX_FORECAST else ""
+    advice = (
+        f" About {more:,} more audit {labels} would tell."
+        if more and more <= MAX_FORECAST and figure.n >= LABELS_TO_FORECAST
+        else ""
+    )
     if bounded.doubt:
         missing = percent(estimator.non_response().share)
         advice += f" {missing} of the audit's items have no usable label. {FILL_THE_GAPS}"
