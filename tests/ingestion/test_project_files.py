@@ -66,7 +66,7 @@ def test_yaml_as_windows_saves_it(encoding):
         (b"name: caf\xe9", "UTF-8"),
         ("#" * 2_000_000, "larger than 1 MB"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_bad_yaml_is_refused_with_its_cause(text, cause):
     with pytest.raises(Refused, match=cause):
