@@ -206,6 +206,16 @@ class Assay:
         assert self.process is not None
         return memory_of(self.process)
 
+    def memory_by_process(self) -> str:
+        """Children are in brackets after their parent."""
+
+        def tree(process: psutil.Process) -> str:
+            children = ", ".join(map(tree, process.children()))
+            return f"{process.memory_full_info().pss / 1e6:.0f}" + (f" ({children})" if children else "")
+
+        assert self.process is not None
+        return tree(self.process)
+
 
 @contextmanager
 def running(*, up: bool = True, **environment: str) -> Iterator[Assay]:

@@ -164,6 +164,7 @@ def main() -> None:
         time_rescoring(assay, project)
         time_labelling(assay, project, 3)
         time_features_in_use(assay, project, sizes.times)
+        report("Its processes, MB", assay.memory_by_process())
         memory = assay.memory_mb()
         report("Memory of web, worker and beat", f"{memory:.0f} MB", target="600 MB", met=memory < 600)
 
