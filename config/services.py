@@ -34,6 +34,8 @@ SHARED_MODULES = [
     "kombu.transport.redis",
     "aiohttp",
     "genai_prices.data",
+    "numpy.random",
+    "scipy.special",
 ]
 
 
@@ -117,6 +119,8 @@ def run_worker(slots: int) -> None:
     # This one concerns late acknowledgement, which is not used: PostgreSQL remembers unfinished work.
     warnings.simplefilter("ignore", CPendingDeprecationWarning)
     prepare_to_fork()
+    memory.free_blocks_over(2 * 1024 * 1024)
+    memory.clear_up_after_large_tasks()
     caller = multiprocessing.get_context("fork").Process(target=_run_threads)
     caller.start()
 
