@@ -27,7 +27,7 @@ Derive = Callable[[Payload, Signals], Signals]
 _Combine = Callable[[Payload, Signals, Sequence["NewItem"]], tuple[Payload, Signals]]
 
 # For so few items, round trips cost more than the work.
-FEW = 16
+FEW = 128
 # Of payloads that are read together. One that is over its share is read alone, when its turn comes.
 READ_BYTES = 32 * 1024 * 1024
 

@@ -6,6 +6,7 @@ import gzip
 import json
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,7 +17,7 @@ import pyarrow
 from pyarrow import parquet
 
 from annotation.models import Item
-from benchmarks.harness import Assay, command, outcome, report, running, trace, wait_for_jobs
+from benchmarks.harness import Assay, Client, command, outcome, report, running, trace, wait_for_jobs
 
 TARGET = 10_000
 TRIAGE = {"triage": {"enabled": True}}
@@ -59,13 +60,18 @@ def report_rate(name: str, count: int, started: float, *, target: bool = True) -
     report(name, f"{rate:,.0f} items/s", **aim)
 
 
-def batches(assay: Assay, rows: Rows, size: int) -> None:
-    with assay.project(TRIAGE, slug=f"batches-{size}") as project:
-        api = assay.api(project)
+def batches(assay: Assay, rows: Rows, size: int, clients: int) -> None:
+    with assay.project(TRIAGE, slug=f"batches-{size}-{clients}") as project:
         bodies = [msgspec.json.encode(rows[start : start + size]) for start in range(0, len(rows), size)]
+
+        def send(api: Client, own: list[bytes]) -> int:
+            return sum(api.post("items/", body=body).json()["created"] for body in own)
+
+        senders = [assay.api(project) for _ in range(clients)]
         started = time.perf_counter()
-        created = sum(api.post("items/", body=body).json()["created"] for body in bodies)
-        report_rate(f"POST items/, {size:,} a request, one client", created, started)
+        with ThreadPoolExecutor(clients) as pool:
+            created = sum(pool.map(send, senders, [bodies[turn::clients] for turn in range(clients)]))
+        report_rate(f"POST items/, {size:,} a request, {clients} at a time", created, started)
 
 
 def by_command(assay: Assay, path: Path) -> None:
@@ -101,8 +107,8 @@ def main() -> None:
     options = parser.parse_args()
     rows = [trace(number) for number in range(options.items)]
     with running() as assay, TemporaryDirectory() as folder:
-        for size in (100, 1000):
-            batches(assay, rows, size)
+        for size, clients in ((100, 1), (100, 2), (1000, 1)):
+            batches(assay, rows, size, clients)
         for suffix in options.formats:
             WRITERS[suffix](path := Path(folder) / f"traces.{suffix}", rows)
             by_command(assay, path)

@@ -12,11 +12,12 @@ from annotation.schemes import Scheme
 from annotation.settings import TaskSettings
 from ingestion.door import admit_rows, identified
 from ingestion.imports import exported
+from ingestion.imports.ahead import batches_ahead
 from ingestion.imports.mapping import FieldMapping, nothing_shown
 from ingestion.labels import take_labels
 from ingestion.readers.files import opened, read_file
 from ingestion.report import Report
-from ingestion.rows import Row, batches, content_id, id_of, is_full
+from ingestion.rows import Row, content_id, id_of, is_full
 from ingestion.verdicts import take_verdicts
 from tenancy.activity import log_activity
 from tenancy.blocks import did_you_mean
@@ -68,7 +69,7 @@ def import_path(project: Project, path: Path, mapping: FieldMapping) -> FileRepo
     importer = Importer(project, mapping)
     try:
         with opened(path) as source:
-            for batch in batches(read_file(source, path.name, importer.options)):
+            for batch in batches_ahead(read_file(source, path.name, importer.options)):
                 importer.take(batch)
     finally:
         importer.report.log(project, None, path.name)
