@@ -105,7 +105,10 @@ def test_a_long_load_scores_by_rules_that_changed_meanwhile(project):
 
 
 @pytest.mark.django_db(transaction=True)
-def test_overlapping_batches_store_each_item_once_and_lose_no_key(project):
+@pytest.mark.parametrize("few", [1, FEW])
+def test_overlapping_batches_store_each_item_once_and_lose_no_key(project, monkeypatch, few):
+    monkeypatch.setattr("annotation.items.FEW", few)
+
     def send(sender):
         names = list(range(60))[:: 1 if sender % 2 else -1]
         try:
