@@ -46,10 +46,12 @@ def test_a_sender_that_holds_old_settings_scores_by_the_new(project, configure):
 
 
 def test_storing_a_few_items_holds_up_rescoring(project):
-    held = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND mode = 'ShareLock'"
-    assert fetch(held) == [(0,)]
-    store_items(project, [NewItem("a", {})])
-    assert fetch(held) == [(1,)]
+    fresh = Project.objects.create(organisation=project.organisation, slug="fresh")
+    held = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()"
+    [(before,)] = fetch(held)
+    with project_scope(fresh):
+        store_items(fresh, [NewItem("a", {})])
+    assert fetch(held) == [(before + 1,)]
 
 
 def test_a_resend_merges_and_rescores_and_keeps_its_audit_draw(project, configure):
