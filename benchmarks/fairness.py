@@ -60,7 +60,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--verdicts", type=int, default=100_000)
     parser.add_argument("--runs", type=int, default=12, help="Small runs to time during the large one.")
-    parser.add_argument("--slots", default="3", help="Of each worker.")
+    parser.add_argument("--slots", default="2", help="Of each worker.")
     parser.add_argument("--slow", type=int, default=0, help="Tenants whose model takes 30 s a call.")
     options = parser.parse_args()
     if options.slow:

@@ -4,6 +4,7 @@ import argparse
 import csv
 import gzip
 import json
+import os
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -14,10 +15,13 @@ from typing import Any
 import msgspec
 import openpyxl
 import pyarrow
+from django_scopes import scopes_disabled
 from pyarrow import parquet
 
+from annotation.digests import digest_large_projects
 from annotation.models import Item
 from benchmarks.harness import Assay, Client, command, outcome, report, running, trace, wait_for_jobs
+from tenancy.sql import fetch
 
 TARGET = 10_000
 TRIAGE = {"triage": {"enabled": True}}
@@ -58,6 +62,16 @@ def report_rate(name: str, count: int, started: float, *, target: bool = True) -
     rate = count / (time.perf_counter() - started)
     aim: dict[str, Any] = {"target": f"{TARGET:,}/s", "met": rate >= TARGET} if target else {}
     report(name, f"{rate:,.0f} items/s", **aim)
+
+
+def settle() -> None:
+    """Indexing, vacuuming and writing out the last project would otherwise count against the next."""
+    with scopes_disabled():
+        digest_large_projects()
+        wait_for_jobs()
+    fetch("VACUUM ANALYZE")
+    fetch("CHECKPOINT")
+    os.sync()
 
 
 def batches(assay: Assay, rows: Rows, size: int, clients: int) -> None:
@@ -108,10 +122,13 @@ def main() -> None:
     rows = [trace(number) for number in range(options.items)]
     with running() as assay, TemporaryDirectory() as folder:
         for size, clients in ((100, 1), (100, 2), (1000, 1)):
+            settle()
             batches(assay, rows, size, clients)
         for suffix in options.formats:
             WRITERS[suffix](path := Path(folder) / f"traces.{suffix}", rows)
+            settle()
             by_command(assay, path)
+        settle()
         upload_and_export(assay, rows)
 
 

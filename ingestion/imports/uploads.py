@@ -1,7 +1,6 @@
 """Keeping an uploaded file until it has been imported."""
 
 import io
-import zlib
 from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any, BinaryIO, cast
@@ -9,6 +8,7 @@ from typing import Any, BinaryIO, cast
 from django.db import connection
 from django.db.models import Exists, OuterRef, Sum
 from django.utils import timezone
+from isal import isal_zlib
 
 from ingestion.imports.models import MAX_FILE_NAME, Upload, UploadBlock
 from ingestion.storage import check_room
@@ -48,7 +48,7 @@ def _append(upload: Upload, block: bytes) -> None:
     statement = "COPY ingestion_uploadblock (project_id, upload_id, start, data) FROM STDIN (FORMAT BINARY)"
     with connection.wrap_database_errors, connection.cursor() as cursor, cursor.copy(statement) as copy:
         copy.set_types(["int8", "int8", "int8", "bytea"])
-        copy.write_row((upload.project_id, upload.pk, upload.size, zlib.compress(block, 1)))
+        copy.write_row((upload.project_id, upload.pk, upload.size, isal_zlib.compress(block, 1)))
 
 
 def discard(upload: Upload) -> None:
@@ -97,7 +97,7 @@ class _Blocks(io.RawIOBase):
             )
             if not found:
                 raise Refused(NO_LONGER_KEPT)
-            self.start, self.block = found[0][0], memoryview(zlib.decompress(found[0][1]))
+            self.start, self.block = found[0][0], memoryview(isal_zlib.decompress(found[0][1]))
         part = self.block[self.position - self.start :][: len(buffer)]
         buffer[: len(part)] = part
         self.position += len(part)
