@@ -4,13 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import msgspec
-from django.db import connection
 from django.utils import timezone
-from psycopg.types.string import BytesBinaryDumper
 
 from annotation.placement import PLACEMENT_COLUMNS, Placer, draw, facets_of
 from tenancy.models import Project
-from tenancy.sql import as_json, fetch
+from tenancy.sql import as_json, copy_rows, fetch
 
 Payload = dict[str, Any]
 # Each new item's payload and signals, by the sender's id, in the order of arrival.
@@ -109,7 +107,7 @@ def copy_new(project: Project, placer: Placer, arrivals: Arrivals) -> dict[str, 
             )
 
     write_contents(project, contents())
-    _copy("annotation_item", _ITEM_COLUMNS, items())
+    copy_rows("annotation_item", _ITEM_COLUMNS, items())
     return {name: item for name, (item, _) in keys.items()}
 
 
@@ -139,15 +137,4 @@ def write_contents(project: Project, contents: Iterable[tuple[int, int, Payload]
     """Each is a content's key, its item's key and its payload."""
     now = timezone.now()
     rows = ((content, project.pk, item, _encode(data), now) for content, item, data in contents)
-    _copy("annotation_content", _CONTENT_COLUMNS, rows)
-
-
-def _copy(table: str, columns: Mapping[str, str], rows: Iterable[tuple[Any, ...]]) -> None:
-    statement = f"COPY {table} ({', '.join(columns)}) FROM STDIN (FORMAT BINARY)"
-    with connection.wrap_database_errors, connection.cursor() as cursor:
-        # psycopg would pick a slower dumper, written in Python.
-        cursor.adapters.register_dumper(None, BytesBinaryDumper)
-        with cursor.copy(statement) as copy:
-            copy.set_types(list(columns.values()))
-            for row in rows:
-                copy.write_row(row)
+    copy_rows("annotation_content", _CONTENT_COLUMNS, rows)

@@ -14,6 +14,7 @@ from django.db import OperationalError, connection, transaction
 from django.db.models import Model
 from django.db.models.expressions import RawSQL
 from psycopg.errors import DeadlockDetected
+from psycopg.types.string import BytesBinaryDumper
 
 Params = Sequence[Any] | Mapping[str, Any]
 T = TypeVar("T")
@@ -44,6 +45,18 @@ def fetch(sql: str, params: Params = (), *, prepared: bool = False) -> list[tupl
             connection.connection.prepare_threshold = None
         # `description` would tell the same, but it builds an object for each column.
         return [] if cursor.rownumber is None else cursor.fetchall()
+
+
+def copy_rows(table: str, columns: Mapping[str, str], rows: Iterable[tuple[Any, ...]]) -> None:
+    """`columns` gives the type of each, by its name."""
+    statement = f"COPY {table} ({', '.join(columns)}) FROM STDIN (FORMAT BINARY)"
+    with connection.wrap_database_errors, connection.cursor() as cursor:
+        # psycopg would pick a slower dumper, written in Python.
+        cursor.adapters.register_dumper(None, BytesBinaryDumper)
+        with cursor.copy(statement) as copy:
+            copy.set_types(list(columns.values()))
+            for row in rows:
+                copy.write_row(row)
 
 
 def as_json(rows: Any) -> str:

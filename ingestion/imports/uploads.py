@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any, BinaryIO, cast
 
-from django.db import connection
 from django.db.models import Exists, OuterRef, Sum
 from django.utils import timezone
 from isal import isal_zlib
@@ -15,7 +14,7 @@ from ingestion.storage import check_room
 from jobs.models import UNFINISHED
 from tenancy.errors import Conflict, Refused
 from tenancy.models import Member, Project
-from tenancy.sql import fetch
+from tenancy.sql import copy_rows, fetch
 from tenancy.text import clean_text
 
 KEPT_FOR = timedelta(days=2)
@@ -45,10 +44,9 @@ def receive(project: Project, name: str, blocks: Iterable[bytes], *, actor: Memb
 
 def _append(upload: Upload, block: bytes) -> None:
     # An INSERT would send the block as hexadecimal, and PostgreSQL's own compression is slower than this.
-    statement = "COPY ingestion_uploadblock (project_id, upload_id, start, data) FROM STDIN (FORMAT BINARY)"
-    with connection.wrap_database_errors, connection.cursor() as cursor, cursor.copy(statement) as copy:
-        copy.set_types(["int8", "int8", "int8", "bytea"])
-        copy.write_row((upload.project_id, upload.pk, upload.size, isal_zlib.compress(block, 1)))
+    columns = {"project_id": "int8", "upload_id": "int8", "start": "int8", "data": "bytea"}
+    row = (upload.project_id, upload.pk, upload.size, isal_zlib.compress(block, 1))
+    copy_rows("ingestion_uploadblock", columns, [row])
 
 
 def discard(upload: Upload) -> None:
